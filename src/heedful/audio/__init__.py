@@ -1,0 +1,1 @@
+"""Samples: decoding, telephone codecs, finding sound, cutting a stream into turns, degrading."""

@@ -1,0 +1,76 @@
+"""From a Reading to cues, flags and a state. Words can raise a cue; nothing in them lowers one."""
+
+import math
+
+from heedful.guard import phrasing, wording
+from heedful.guard.events import Heard
+from heedful.guard.policy import Policy
+from heedful.records import CUES, Cue, Reading, State, Turn
+
+# All in log-odds, like the signs.
+_SHORT_OF_DISTRESS = 0.6  # a voice this far short of distress is still disappointed
+_BEYOND_RELUCTANCE = 0.7  # disgust this far past reluctance is frustration too
+_AGREEABLE_WORDS = 1.5
+_SHORT_REPLY = 12  # words; in a longer turn, fillers and pauses are only thinking
+
+
+def interpret(reading: Reading, policy: Policy) -> Turn:
+    cues = _cues(reading) if reading.emotions else dict.fromkeys(CUES, 0.0)
+    flags = policy.flags(cues)
+    strengths = {cue: policy.strength(cue, value) for cue, value in cues.items()}
+    state: State = "unknown" if not reading.emotions else "unresolved" if flags else "resolved"
+    return Turn(
+        start=reading.start,
+        end=reading.end,
+        text=reading.text,
+        emotions=reading.emotions,
+        cues=cues,
+        flags=flags,
+        prosody=reading.prosody,
+        state=state,
+        concern=max(strengths.values()),
+        note=phrasing.note(reading, {cue: strengths[cue] for cue in flags}),
+        description=phrasing.description(reading, flags),
+    )
+
+
+def as_event(reading: Reading, turn: Turn, began: float, policy: Policy) -> Heard:
+    """All that the guard is told of a turn."""
+    return Heard(
+        began=began,
+        heard=turn.state != "unknown",
+        cues=turn.cues,
+        speech_seconds=turn.prosody.speech_seconds if reading.spoken else 0,
+        reply=wording.reply(turn.text, policy.refusals),
+    )
+
+
+def _cues(reading: Reading) -> dict[Cue, float]:
+    signs = reading.signs
+    disappointed = max(signs["sad"] + _SHORT_OF_DISTRESS, signs["disgusted"])
+    log_odds: dict[Cue, float] = {
+        "fear": signs["fearful"],
+        "distress": max(signs["sad"], reading.sobbing),
+        "frustration": max(signs["angry"], signs["disgusted"] - _BEYOND_RELUCTANCE),
+        "reluctance": max(disappointed, signs["flatter"], _hesitation(reading)),
+        "sarcasm": _sarcasm(reading),
+    }
+    return {cue: round(0.5 + math.tanh(value / 2) / 2, 4) for cue, value in log_odds.items()}
+
+
+def _hesitation(reading: Reading) -> float:
+    """In a short yes, any two of a filler, a long pause and a hedge. One alone is how people talk."""
+    if not reading.spoken:
+        return -math.inf
+    prosody, text = reading.prosody, reading.text
+    pausing = 2 * min(prosody.pause_ratio / 0.35, 1)
+    if len(text.split()) > _SHORT_REPLY or not ((hedged := wording.hedges(text)) or wording.agrees(text)):
+        return pausing - 5
+    return pausing + 2 * bool(prosody.filler_ratio) + 2 * hedged - 3.5
+
+
+def _sarcasm(reading: Reading) -> float:
+    signs = reading.signs
+    disagreeing = max(signs["disgusted"], signs["angry"])
+    deadpan = max(signs["drawl"], signs["flatter"])
+    return 0.7 * disagreeing + 0.3 * deadpan - 0.8 + _AGREEABLE_WORDS * wording.agrees(reading.text)

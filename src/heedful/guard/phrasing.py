@@ -1,0 +1,89 @@
+"""What the LLM is told about a turn. It is built from our own phrases alone, never the caller's words."""
+
+from heedful.guard import wording
+from heedful.records import Cue, Prosody, Reading
+
+_SOUNDS: dict[Cue, str] = {
+    "fear": "frightened",
+    "distress": "distressed",
+    "frustration": "frustrated",
+    "reluctance": "reluctant",
+    "sarcasm": "sarcastic",
+}
+_ADVICE: dict[Cue, str] = {
+    "fear": "Slow down, and take no step that cannot be undone until you have asked a neutral question; "
+    "someone may be listening.",
+    "distress": "Do not close the call. Ask gently whether they need anything.",
+    "frustration": "Do not press on. Ask what is not working for them.",
+    "reluctance": "Do not take this as agreement. Ask what would suit them better.",
+    "sarcasm": "Do not take this as agreement. Ask plainly whether they want it.",
+}
+UNHEARD = "Voice note: the caller's last turn could not be heard. Do not take it as agreement; ask again."
+
+# Upper bounds, each with its phrase, if one is worth saying. Rate, pauses and certainty are PRISM's.
+Scale = tuple[tuple[float, str], ...]
+_REST = float("inf")
+_WORD_RATE: Scale = ((2.5, "slowly"), (5.0, "at a moderate pace"), (_REST, "quickly"))
+_SYLLABLE_RATE: Scale = ((3.0, "slowly"), (6.0, "at a moderate pace"), (_REST, "quickly"))
+_PAUSES: Scale = (
+    (0.10, "hardly a pause"),
+    (0.25, "a few pauses"),
+    (0.40, "many pauses"),
+    (_REST, "long pauses"),
+)
+_CERTAINTY: Scale = ((0.4, "tentative"), (0.6, ""), (0.8, "assured"), (_REST, "very assured"))
+_RANGE: Scale = ((2.5, "a flat pitch"), (9.0, ""), (_REST, "wide swings of pitch"))
+_RISE: Scale = ((3.0, ""), (_REST, "a rise at the end"))
+_FILLERS: Scale = ((0.1, ""), (_REST, "fillers such as 'um'"))
+_LEVEL: Scale = ((-6.0, "quieter than before"), (6.0, ""), (_REST, "louder than before"))
+_SURENESS: Scale = ((0.65, "possibly"), (0.85, "probably"), (_REST, "clearly"))
+_SHORT_SECONDS = 1.0  # a word or two has no pace to speak of
+
+
+def note(reading: Reading, strengths: dict[Cue, float]) -> str:
+    """`strengths` holds the flagged cues, strongest first."""
+    if not strengths:
+        return "" if reading.emotions else UNHEARD
+    heard = " and ".join(f"{_phrase(value, _SURENESS)} {_SOUNDS[cue]}" for cue, value in strengths.items())
+    sobbing = " and may be crying" if "distress" in strengths and reading.sobbing > 0 else ""
+    clash = " The words agree, but the voice does not." if wording.agrees(reading.text) else ""
+    return f"Voice note: the caller sounds {heard}{sobbing}.{clash} {_ADVICE[next(iter(strengths))]}"
+
+
+def description(reading: Reading, flags: list[Cue]) -> str:
+    if not reading.emotions:
+        return "No speech was heard."
+    if not reading.spoken:
+        return "A sound like a sob, with no words."
+    if flags:
+        mood = "Sounds " + " and ".join(_SOUNDS[cue] for cue in flags)
+    else:
+        mood = "Sounds cheerful" if reading.emotions["happy"] > 0.7 else "No marked emotion"
+    return f"{mood}. {_delivery(reading.prosody)}."
+
+
+def _delivery(prosody: Prosody) -> str:
+    traits = [
+        _phrase(prosody.pitch_range_semitones, _RANGE),
+        _phrase(prosody.pitch_rise_semitones, _RISE),
+        _phrase(prosody.filler_ratio, _FILLERS),
+    ]
+    manner = [_phrase(prosody.energy_change_db, _LEVEL)]
+    pace = "briefly"
+    if prosody.speech_seconds >= _SHORT_SECONDS:
+        pace = _phrase(prosody.words_per_second, _WORD_RATE) or _phrase(
+            prosody.syllables_per_second, _SYLLABLE_RATE
+        )
+        traits.insert(0, _phrase(prosody.pause_ratio, _PAUSES))
+        manner.append(_phrase(prosody.certainty, _CERTAINTY))
+    speaks = ", with ".join(filter(None, [f"Speaks {pace}", _listed(traits)]))
+    return "; ".join(filter(None, [speaks, _listed(manner)]))
+
+
+def _phrase(value: float | None, scale: Scale) -> str:
+    return "" if value is None else next(phrase for bound, phrase in scale if value < bound)
+
+
+def _listed(phrases: list[str]) -> str:
+    *most, last = [phrase for phrase in phrases if phrase] or [""]
+    return f"{', '.join(most)} and {last}" if most else last

@@ -1,0 +1,116 @@
+"""A policy: which cues hold which tools, and what to say."""
+
+import hashlib
+import os
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+
+from heedful.errors import PolicyError, explain, one_line
+from heedful.records import Cue, Decision, Record
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+DEFAULT_THRESHOLD = 0.5
+MAX_BYTES = 1_000_000
+
+_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+CueName = Annotated[Cue, _ANY_CASE]
+Line = Annotated[str, Field(pattern=r"\S", max_length=1000)]
+
+
+class Rule(Record):
+    """What holds one tool."""
+
+    cues: Annotated[list[CueName], _ONE_OR_MANY, Field(min_length=1)]
+    action: Line | None = None  # completes "before I ..."; by default the tool's name
+    question: Line = "One quick check before I {action}. Shall I go ahead?"
+    binds: Annotated[list[str], _ONE_OR_MANY] | None = None  # the arguments a yes covers; by default all
+    on_cue: Annotated[Literal["check", "escalate"], _ANY_CASE] = "check"
+    on_unheard: Annotated[Decision, _ANY_CASE] = "check"
+
+    @field_validator("question")
+    @classmethod
+    def _names_the_action(cls, question: str) -> str:
+        if re.findall(r"\{.*?\}", question) != ["{action}"]:
+            raise ValueError("the question must hold {action} once, and no other placeholder")
+        return question
+
+
+class Policy(Record):
+    version: Literal[1] = 1
+    name: Line = "custom"
+    tools: dict[str, Rule] = {}
+    thresholds: dict[CueName, Annotated[float, Field(gt=0, le=1)]] = {}
+    remember_seconds: Annotated[float, Field(gt=0)] = 60  # of calm speech, to outweigh the surest cue
+    hearing_seconds: Annotated[float, Field(gt=0, le=600)] = 5  # how long a check waits for the hearing
+    answer_seconds: Annotated[float, Field(gt=0, le=86_400)] = 120  # how long a question, or a yes, stands
+    refusals: Annotated[list[Line], _ONE_OR_MANY] = []  # added to the built-in English ones
+    handover: Line = "I'd like a colleague to help with this step. Please stay on the line."
+    nobody_free: Line = (
+        "This step needs a colleague, and nobody is free right now, so I have not made any change. "
+        "I can help with anything else, and you can call us back at any time."
+    )
+
+    @classmethod
+    def load(cls, source: "Policy | str | os.PathLike[str] | None") -> "Policy":
+        """A preset by name, or a TOML file. None guards nothing."""
+        if source is None:
+            return Policy(name="none")
+        if isinstance(source, Policy):
+            return source
+        if isinstance(source, str) and source.strip().lower() in PRESETS:
+            return _preset(source.strip().lower())
+        return cls._read(Path(source))
+
+    @classmethod
+    def _read(cls, path: Path) -> Self:
+        try:
+            if not path.is_file():
+                presets = ", ".join(PRESETS)
+                raise PolicyError(f"unknown policy {str(path)!r}: not a file, and not one of {presets}")
+            if path.stat().st_size > MAX_BYTES:
+                raise PolicyError(f"policy {path}: larger than {MAX_BYTES:,} bytes")
+            table: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            if not table:
+                raise PolicyError(f"policy {path}: the file is empty, so it would guard nothing")
+            return cls.model_validate({"name": path.stem, **table})
+        except ValidationError as error:
+            raise PolicyError(f"policy {path}: {explain(error)}") from error
+        except UnicodeDecodeError as error:
+            raise PolicyError(f"policy {path}: not UTF-8 text; save it as UTF-8") from error
+        except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise PolicyError(f"policy {path}: not readable as TOML: {one_line(error)}") from error
+
+    def threshold(self, cue: Cue) -> float:
+        return self.thresholds.get(cue, DEFAULT_THRESHOLD)
+
+    def flags(self, cues: dict[Cue, float]) -> list[Cue]:
+        """The cues that are over their thresholds, strongest first."""
+        over = [cue for cue, value in cues.items() if value > self.threshold(cue)]
+        return sorted(over, key=lambda cue: self.threshold(cue) - cues[cue])
+
+    def strength(self, cue: Cue, value: float) -> float:
+        """A cue on a scale where this policy's threshold is 0.5."""
+        threshold = self.threshold(cue)
+        if value <= threshold:
+            return 0.5 * value / threshold
+        return 0.5 + 0.5 * (value - threshold) / (1 - threshold)
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True))
+
+    @property
+    def id(self) -> str:
+        """The name and a digest of the content, for logs."""
+        return f"{self.name}@{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+
+
+@cache
+def _preset(name: str) -> Policy:
+    return Policy._read(PRESETS[name])
