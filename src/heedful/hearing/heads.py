@@ -1,0 +1,91 @@
+"""The voice model's trained part: linear heads on the encoder's features. `training/` fits them."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+
+import numpy as np
+
+from heedful.hearing import voice
+from heedful.records import EMOTIONS, Floats
+
+SOUNDS = ("speech", "murmur", "sob", "laugh", "cough", "noise")
+MARKED = ("fearful", "sad", "angry", "disgusted")  # each has a head of its own, against calm and happy speech
+SIGNS = (*MARKED, "burst", "sob", "flatter", "drawl")
+MAX_CALM_TURNS = 3
+
+_SPEECH, _MURMUR, _SOB, _LAUGH, _COUGH, _NOISE = range(len(SOUNDS))
+_MARKED = [EMOTIONS.index(name) for name in MARKED]
+_AT_EASE = [EMOTIONS.index("neutral"), EMOTIONS.index("happy")]
+_BLEND = 4.0  # softens the choice between an emotion's prototypes
+_MURMUR_ALLOWANCE = 4.0  # a sob that sounds somewhat like a sigh is still a sob
+
+
+@dataclass(frozen=True)
+class Sounds:
+    speech: float  # the probability that some window holds speech
+    burst: float  # log-odds that two neighbouring windows hold a sob, as against speech or noise
+    sob: float  # log-odds that what is not speech is a sob, as against a laugh, a cough or a sigh
+
+
+@dataclass(frozen=True)
+class Heads:
+    emotion_weights: Floats  # (calm turns, prototypes, emotions, features)
+    emotion_biases: Floats  # (calm turns, prototypes, emotions)
+    calm_weights: Floats  # as `emotion_weights`, from one calm turn on
+    marked_weights: Floats  # (MARKED, features)
+    marked_trust: Floats  # (MARKED,), how much the six-way discriminant adds to each
+    sound_weights: Floats  # (SOUNDS, features)
+    sound_biases: Floats
+    temperatures: Floats  # (calm turns,), so that a probability means what it says
+    sign_edges: Floats  # (SIGNS,), the value of each that ordinary callers seldom pass
+    sign_scales: Floats
+
+    @cached_property
+    def version(self) -> str:
+        weights = b"".join(getattr(self, field.name).tobytes() for field in fields(self))
+        return hashlib.sha256(weights).hexdigest()[:8]
+
+    # einsum keeps to the calling thread; a matrix product would wake BLAS's pool.
+
+    def emotion_logits(self, turn: Floats, calm_turns: int = 0, offsets: Floats | None = None) -> Floats:
+        """`offsets` is the mean of `calm_offsets` over the caller's calm turns."""
+        logits = (
+            np.einsum("pef,f->pe", self.emotion_weights[calm_turns], turn) + self.emotion_biases[calm_turns]
+        )
+        if calm_turns and offsets is not None:
+            logits -= offsets[calm_turns - 1]
+        return np.logaddexp.reduce(logits / _BLEND)
+
+    def calm_offsets(self, turn: Floats) -> Floats:
+        return np.einsum("npef,f->npe", self.calm_weights, turn)
+
+    def marked(self, turn: Floats, logits: Floats) -> dict[str, float]:
+        """Each marked emotion's own head hears the turn alone; `logits` bring in the caller's baseline."""
+        own = np.einsum("mf,f->m", self.marked_weights, turn)
+        against_ease = logits[_MARKED] - np.logaddexp.reduce(logits[_AT_EASE])
+        return dict(zip(MARKED, (own + self.marked_trust * against_ease).tolist(), strict=True))
+
+    def sounds(self, windows: Floats) -> Sounds:
+        """A burst is found where it stands out; telling a sob from a laugh takes all the windows it spans."""
+        logits = np.einsum("wf,sf->ws", windows, self.sound_weights) + self.sound_biases
+        shares = softmax(logits)
+        bursting = shares[:, [_MURMUR, _SOB, _LAUGH, _COUGH]].sum(axis=1) ** 3 + 1e-12
+        pooled = np.average(logits, axis=0, weights=bursting)
+        rival = max(np.logaddexp(pooled[_LAUGH], pooled[_COUGH]), pooled[_MURMUR] - _MURMUR_ALLOWANCE)
+        sobbing = logits[:, _SOB] - np.logaddexp(logits[:, _SPEECH], logits[:, _NOISE])
+        return Sounds(
+            speech=float(shares[:, [_SPEECH, _MURMUR]].sum(axis=1).max()),
+            burst=float(((sobbing[1:] + sobbing[:-1]) / 2 if len(sobbing) > 1 else sobbing).max()),
+            sob=float(pooled[_SOB] - rival),
+        )
+
+
+@cache
+def load() -> Heads:
+    with np.load(voice.HEADS) as arrays:
+        return Heads(**arrays)
+
+
+def softmax(logits: Floats) -> Floats:
+    return np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))

@@ -1,0 +1,93 @@
+"""Words, by faster-whisper. The recogniser is fetched on first use and cached."""
+
+import os
+import tempfile
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from heedful.errors import ModelError, one_line
+from heedful.hearing.convert import FILES, convert
+from heedful.records import RATE, Floats
+
+DEFAULT_RECOGNISER = "base"
+SIZES = ("tiny", "tiny.en", "base", "base.en", "small", "small.en", "medium", "medium.en", "large-v3-turbo")
+
+_PINNED = {"base": "e37978b90ca9030d5170a5c07aadb050351a65bb"}
+_TOKENS_PER_SECOND = 12  # more than anyone says; it cuts short a decoder that is repeating itself
+_loading = threading.Lock()
+
+
+def transcribe(samples: Floats, recogniser: str, language: str | None) -> str:
+    """Give it speech only: on silence or noise, Whisper makes words up."""
+    model = load(recogniser)
+    if language is not None and language not in model.supported_languages:
+        raise ModelError(f"the recogniser does not know the language {language!r}: use a code such as 'en'")
+    segments, _ = model.transcribe(
+        samples,
+        language=language,
+        beam_size=1,
+        temperature=0,
+        without_timestamps=True,
+        condition_on_previous_text=False,
+        max_new_tokens=min(16 + _TOKENS_PER_SECOND * len(samples) // RATE, 400),
+    )
+    return " ".join(segment.text.strip() for segment in segments).strip()
+
+
+def load(recogniser: str) -> Any:
+    """A Whisper size, or a CTranslate2 model by folder or hub name. Loaded once a process."""
+    with _loading:
+        return _load(recogniser)
+
+
+@cache
+def _load(recogniser: str) -> Any:
+    from faster_whisper import WhisperModel
+
+    source = str(fetch(recogniser)) if recogniser in SIZES else recogniser
+    try:
+        return WhisperModel(
+            source, device="cpu", compute_type="int8", cpu_threads=min(os.cpu_count() or 1, 4)
+        )
+    except Exception as error:  # the hub and CTranslate2 raise many unrelated types
+        raise ModelError(f"cannot load the recogniser {recogniser!r}: {one_line(error)[:200]}") from error
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heedful"
+    return Path(os.environ.get("HEEDFUL_CACHE") or default)
+
+
+def fetch(size: str) -> Path:
+    """The folder of a converted Whisper model; downloads and converts it the first time."""
+    target = cache_folder() / f"whisper-{size}"
+    if target.is_dir():
+        return target
+    checkpoint = download_checkpoint(size)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Built aside and renamed, so that an interrupted or rival process never leaves half a model.
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            (built := Path(scratch) / "model").mkdir()
+            convert(checkpoint, built)
+            built.rename(target)
+    except OSError as error:
+        if not target.is_dir():
+            raise ModelError(f"cannot write {target}: {error.strerror}. Set HEEDFUL_CACHE") from error
+    return target
+
+
+def download_checkpoint(size: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    name = f"openai/whisper-{size}"
+    try:
+        paths = [hf_hub_download(name, file, revision=_PINNED.get(size)) for file in FILES]
+    except Exception as error:  # the hub client raises many unrelated types
+        raise ModelError(
+            f"cannot fetch the recogniser {name} from huggingface.co ({type(error).__name__}). Run "
+            "`heedful download` with a network, or go by the voice alone: --no-words, or text='' in Python"
+        ) from error
+    return Path(paths[0]).parent

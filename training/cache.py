@@ -1,0 +1,29 @@
+"""Encoding is the slow step, so it runs on every core and its results are kept between runs."""
+
+import hashlib
+import pickle
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from rich.progress import track
+
+from heedful.hearing import voice
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def cached(folder: Path, name: str, work: Callable[[Job], list[Result]], jobs: list[Job]) -> list[Result]:
+    """Results are tied to the encoder. After changing examples or preprocessing, delete the folder."""
+    file = folder / f"{name}-{hashlib.sha256(voice.ENCODER.read_bytes()).hexdigest()[:8]}.pickle"
+    if file.exists():
+        return pickle.loads(file.read_bytes())
+    with ProcessPoolExecutor() as pool:
+        results = [
+            each for done in track(pool.map(work, jobs), f"Encoding {name}", len(jobs)) for each in done
+        ]
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(pickle.dumps(results))
+    return results

@@ -1,0 +1,40 @@
+"""The speech folder: its manifest, clips, noises and rooms."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from heedful.audio.channels import load
+from heedful.audio.decode import Recording
+from heedful.records import Floats
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    root: Path
+
+    def select(self, split: str, *corpora: str) -> list[Row]:
+        return [row for row in _manifest(self.root) if row["split"] == split and row["corpus"] in corpora]
+
+    def audio(self, row: Row) -> Floats:
+        return load(Recording(self.root / row["path"]))
+
+    def noises(self) -> list[Floats]:
+        return _folder(self.root / "augment" / "noise")
+
+    def rooms(self) -> list[Floats]:
+        return _folder(self.root / "augment" / "rooms")
+
+
+@cache
+def _manifest(root: Path) -> list[Row]:
+    with (root / "manifest.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@cache
+def _folder(path: Path) -> list[Floats]:
+    return [load(Recording(file)) for file in sorted(path.iterdir())]
