@@ -1,0 +1,64 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from heedful.call import Call
+from heedful.cli.common import POLICY_HELP, Channel, Json, NoWords, complain, emit, progress, writing
+from heedful.errors import AudioError, DataError, PolicyError
+from heedful.evaluation import calibration
+from heedful.guard.policy import Policy
+
+_STEADY = 5  # times the fewest calls that can give the rate
+
+
+def calibrate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Ordinary calls, a file each; no labels.")],
+    policy: Annotated[str, typer.Option(help=POLICY_HELP)],
+    false_holds: Annotated[
+        float, typer.Option(min=0.0001, max=0.5, help="The share of them to hold.")
+    ] = 0.02,
+    out: Annotated[Path | None, typer.Option(help="By default NAME-calibrated.toml.")] = None,
+    channel: Channel = None,
+    no_words: NoWords = False,
+    as_json: Json = False,
+) -> None:
+    """Write a policy whose thresholds hold a chosen share of your own ordinary calls."""
+    rules = Policy.load(policy)
+    if not (cues := calibration.holding_cues(rules)):
+        raise PolicyError(f"policy {policy}: it guards no tool, so there is nothing to calibrate")
+    if not folder.is_dir():
+        raise DataError(f"{folder}: not a folder")
+    if out and out.exists() and (out.suffix != ".toml" or out.resolve() == Path(policy).resolve()):
+        raise DataError(f"--out would overwrite {out}; choose a new .toml file")
+    out = out or Path(f"{Path(policy).stem}-calibrated.toml")
+    need_words = not no_words and bool({"reluctance", "sarcasm"} & set(cues))  # no other cue reads them
+
+    def hear(file: Path) -> float | None:
+        try:
+            turns = list(
+                Call(rules, words="local" if need_words else "off").hear_recording(file, channel=channel)
+            )
+        except AudioError as error:
+            complain(f"skipped: {error}", file)
+            return None
+        return calibration.excess(turns, rules) if turns else None
+
+    files = sorted(file for file in folder.rglob("*") if file.is_file() and not file.name.startswith("."))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        excesses = [value for value in progress(pool.map(hear, files), len(files)) if value is not None]
+    result = calibration.calibrate(excesses, rules, false_holds)
+    with writing(out):
+        out.write_text(result.policy.to_toml(), encoding="utf-8")
+
+    if result.calls < _STEADY * calibration.calls_needed(false_holds):
+        complain(f"{result.calls} calls are few for a rate of {false_holds:g}: redo this with more")
+    if as_json:
+        figures = {name: value for name, value in vars(result).items() if name != "policy"}
+        emit({"out": str(out), "thresholds": result.policy.thresholds, **figures})
+    else:
+        print(f"Of {result.calls} calls, {policy} holds {result.held_before:.1%}.")
+        print(f"Wrote {out}, which holds {result.held_after:.1%}.")
+        print(f"On new calls like these, expect {result.low:.1%} to {result.high:.1%} (95% range).")

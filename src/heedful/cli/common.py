@@ -1,0 +1,62 @@
+"""Options and output that the commands share."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import track
+
+from heedful.errors import HeedfulError, one_line
+
+T = TypeVar("T")
+
+Json = Annotated[bool, typer.Option("--json", help="JSON Lines on stdout, and nothing else there.")]
+Channel = Annotated[int | None, typer.Option(min=0, help="The caller's channel: 0 is the left, 1 the right.")]
+Recogniser = Annotated[str, typer.Option(help="A Whisper size, or a CTranslate2 folder or hub name.")]
+NoWords = Annotated[bool, typer.Option("--no-words", help="Go by the voice alone.")]
+Language = Annotated[str, typer.Option(help="Of the words, such as en or de; auto detects it.")]
+POLICY_HELP = "A preset (banking, welfare, sales) or a TOML file."
+
+
+def language_code(language: str) -> str | None:
+    return None if language.lower() == "auto" else language.lower()
+
+
+def console(stderr: bool = False) -> Console:
+    """Markup is off, so that file names and callers' words stay text."""
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if terminal else 120)
+
+
+def emit(line: dict[str, Any]) -> None:
+    print(json.dumps(line), flush=True)
+
+
+def complain(problem: object, about: object = None) -> None:
+    print(one_line(f"heedful: {about}: {problem}" if about else f"heedful: {problem}"), file=sys.stderr)
+
+
+def progress(items: Iterable[T], total: int) -> Iterable[T]:
+    return track(items, "Hearing", total, console=console(stderr=True), disable=not sys.stderr.isatty())
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise HeedfulError(f"{error.name} is missing: install heedful with its extra [{extra}]") from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise HeedfulError(f"cannot write {path}: {error.strerror}") from error

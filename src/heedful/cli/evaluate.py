@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from heedful.cli.common import POLICY_HELP, Json, complain, console, emit, needs_extra, progress, writing
+from heedful.errors import AudioError, DataError
+from heedful.evaluation.conditions import CONDITIONS, hear_all, load_noises
+from heedful.evaluation.manifest import read_manifest
+from heedful.evaluation.scores import score_all
+from heedful.guard.policy import PRESETS, Policy
+from heedful.report.tables import score_tables
+
+Names = list[str] | None
+
+
+def evaluate(
+    manifest: Annotated[
+        Path, typer.Argument(help="A CSV of path, label and, optionally, speaker and groups.")
+    ],
+    noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Backgrounds to mix in at 10 dB.")] = None,
+    policy: Annotated[Names, typer.Option(help=f"{POLICY_HELP} By default, every preset.")] = None,
+    split: Annotated[Names, typer.Option(help="By default, all but train and dev.")] = None,
+    corpus: Annotated[Names, typer.Option(help="By default, all.")] = None,
+    condition: Annotated[Names, typer.Option(help=f"Of {', '.join(CONDITIONS)}; by default, all.")] = None,
+    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write plots here, as PNG.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the hearing on labelled clips: accuracy, calibration, and which calls are held."""
+    if plots:
+        with needs_extra("plots"):
+            from heedful.report.plots import write_plots
+    policies = [Policy.load(name) for name in policy or PRESETS]
+    if len({each.name for each in policies}) < len(policies):
+        raise DataError("two of the policies have the same name; change `name` in one")
+    possible = [name for name in CONDITIONS if noise or name != "noise"]
+    if unknown := set(condition or ()) - set(possible):
+        raise DataError(
+            f"unknown condition {unknown.pop()!r}: use {', '.join(CONDITIONS)} (noise needs --noise)"
+        )
+    listed = read_manifest(manifest, split or (), corpus or ())
+    if listed.skipped:
+        complain(
+            "not scored: "
+            + ", ".join(f"{count} labelled {label!r}" for label, count in listed.skipped.items())
+        )
+
+    broken = []
+
+    def on_error(error: AudioError, path: Path) -> None:
+        complain(error, path)
+        broken.append(path)
+
+    heard = hear_all(listed.clips, condition or possible, load_noises(noise) if noise else [], on_error)
+    scores = list(
+        score_all([sample for each in progress(heard, len(listed.clips)) for sample in each], policies)
+    )
+    if as_json:
+        for score in scores:
+            emit(score.model_dump(exclude_none=True))
+    else:
+        console().print(*score_tables(scores))
+    if plots and scores:
+        with writing(plots / "plot"):
+            write_plots(scores, plots)
+    raise typer.Exit(int(bool(broken)))

@@ -1,0 +1,98 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from heedful.audio.decode import Recording
+from heedful.call import Call
+from heedful.cli.common import (
+    POLICY_HELP,
+    Channel,
+    Json,
+    Language,
+    NoWords,
+    Recogniser,
+    complain,
+    console,
+    emit,
+    language_code,
+    writing,
+)
+from heedful.errors import AudioError, HeedfulError, one_line
+from heedful.guard.policy import Policy
+from heedful.hearing.words import DEFAULT_RECOGNISER
+from heedful.report.timeline import HeardFile, JudgedTurn, clock, render
+
+_COLOURS = {"allow": "green", "check": "yellow", "escalate": "red"}
+
+
+def hear(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings; each is one call.")],
+    policy: Annotated[str | None, typer.Option(help=POLICY_HELP)] = None,
+    as_json: Json = False,
+    channel: Channel = None,
+    no_words: NoWords = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write a page with the audio in it.")
+    ] = None,
+    rate: Annotated[int | None, typer.Option(help="Of headerless audio, in Hz.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of headerless audio: mulaw, alaw or pcm16.")] = None,
+    language: Language = "en",
+    recogniser: Recogniser = DEFAULT_RECOGNISER,
+) -> None:
+    """Show each caller turn: its words, how it sounded, the LLM's note, and the guard's decision."""
+    rules = Policy.load(policy)
+    if html and html.suffix.lower() not in (".html", ".htm") and html.is_file():
+        raise HeedfulError(f"--html would overwrite {html}, which is not an .html file")
+    spoken = language_code(language)
+    heard, failed = [], False
+    for name in files:
+        call = Call(rules, words="off" if no_words else "local", recogniser=recogniser, language=spoken)
+        file = HeardFile(name, Recording(name, rate, encoding), channel, [])
+        try:
+            for judged in _judged_turns(call, file):
+                file.turns.append(judged)
+                if as_json:
+                    verdicts = {verdict.tool: verdict.model_dump() for verdict in judged.verdicts}
+                    emit({"file": name, **judged.turn.model_dump(), "verdicts": verdicts})
+        except AudioError as error:
+            complain(error, name)
+            failed = True
+        else:
+            heard.append(file)
+            if not file.turns:
+                complain("no speech was found", name)
+        if file.turns and not as_json:
+            console().print(_table(file))
+    if html and heard:
+        with writing(html):
+            html.write_text(render(heard, rules), encoding="utf-8")
+    raise typer.Exit(int(failed))
+
+
+def _judged_turns(call: Call, file: HeardFile) -> Iterator[JudgedTurn]:
+    source = file.recording
+    for turn in call.hear_recording(
+        source.source, channel=file.channel, rate=source.rate, encoding=source.encoding
+    ):
+        yield JudgedTurn(turn, [call.preview(tool) for tool in call.policy.tools])
+
+
+def _table(file: HeardFile) -> Table:
+    guarded = bool(file.turns[0].verdicts)
+    table = Table(title=one_line(file.name), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    table.add_column("time", no_wrap=True)
+    table.add_column("words, and how they sounded", overflow="fold")
+    if guarded:
+        table.add_column("guard", no_wrap=True)
+    for turn, verdicts in file.turns:
+        lines = [Text(f'"{one_line(turn.text)}"', "bold")] if turn.text else []
+        lines += [Text(turn.description)] + ([Text(turn.note, "yellow")] if turn.note else [])
+        decisions = [Text(f"{one_line(v.tool)}: {v.decision}", _COLOURS[v.decision]) for v in verdicts]
+        cells = [lines, decisions] if guarded else [lines]
+        table.add_row(clock(turn.start), *map(Text("\n").join, cells))
+    return table

@@ -1,0 +1,48 @@
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from heedful.cli.common import POLICY_HELP, Json, console, emit
+from heedful.errors import one_line
+from heedful.guard import log as verdict_log
+from heedful.guard.policy import Policy
+from heedful.records import Decision
+from heedful.report.tables import table
+
+_SHOWN = 50  # changes; --json has them all
+
+
+def replay(
+    log: Annotated[Path, typer.Argument(help="A verdict log.")],
+    policy: Annotated[str, typer.Option(help=POLICY_HELP)],
+    as_json: Json = False,
+) -> None:
+    """Show what another policy would have decided on the tool calls in a verdict log."""
+    totals = Counter[tuple[Decision, Decision]]()
+    changes = table("time (UTC)", "call", "tool", "logged", "replayed", "because", title="What would change")
+    for entry, verdict in verdict_log.replay(log, Policy.load(policy)):
+        was, now = entry.verdict.would or entry.verdict.decision, verdict.decision
+        totals[was, now] += 1
+        if as_json:
+            emit(
+                {
+                    "call": entry.call,
+                    "time": entry.time,
+                    "logged": was,
+                    **verdict.model_dump(exclude={"say", "would"}),
+                }
+            )
+        elif was != now and changes.row_count < _SHOWN:
+            when = datetime.fromtimestamp(entry.time, UTC).strftime("%Y-%m-%d %H:%M:%S")
+            changes.add_row(when, one_line(entry.call), one_line(verdict.tool), was, now, verdict.reason)
+    if as_json:
+        return
+    changed = sum(count for (was, now), count in totals.items() if was != now)
+    if changed:
+        console().print(changes)
+    for (was, now), count in sorted(totals.items()):
+        print(f"{was} -> {now}: {count}")
+    print(f"{changed} of {totals.total()} verdicts would change.")

@@ -1,0 +1,15 @@
+import threading
+
+import pytest
+
+from heedful.hearing import voice
+
+
+@pytest.fixture
+def stalled(monkeypatch):
+    """Once cleared, holds the real encoder back until it is set again."""
+    go, encode = threading.Event(), voice.encode
+    go.set()
+    monkeypatch.setattr(voice, "encode", lambda spectrum: go.wait(30) and encode(spectrum))
+    yield go
+    go.set()
