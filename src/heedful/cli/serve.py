@@ -1,0 +1,65 @@
+import os
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import typer
+
+from heedful.call import Call
+from heedful.call.ear import Words
+from heedful.cli.common import POLICY_HELP, Language, Recogniser, language_code, needs_extra
+from heedful.errors import HeedfulError
+from heedful.guard.policy import Policy
+from heedful.hearing.words import DEFAULT_RECOGNISER
+from heedful.server.settings import Settings
+
+
+def serve(
+    policy: Annotated[str, typer.Option(help=POLICY_HELP)],
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8080,
+    host: Annotated[str, typer.Option(help="Anything but loopback needs HEEDFUL_KEY.")] = "127.0.0.1",
+    upstream: Annotated[str | None, typer.Option(metavar="URL", help="The LLM's API, with its /v1.")] = None,
+    text_only: Annotated[
+        bool, typer.Option("--text-only", help="Send the upstream words, not audio.")
+    ] = False,
+    words: Annotated[Words, typer.Option(help="Where words come from when none are given.")] = "local",
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Start by logging holds, not making them.")
+    ] = False,
+    log: Annotated[Path | None, typer.Option(help="Append every verdict to this file.")] = None,
+    on_escalate: Annotated[str | None, typer.Option(metavar="URL", help="POST each escalation here.")] = None,
+    max_calls: Annotated[int, typer.Option(min=1, help="At once.")] = Settings.max_calls,
+    language: Language = "en",
+    recogniser: Recogniser = DEFAULT_RECOGNISER,
+) -> None:
+    """Serve the hearing and the guard over HTTP and WebSocket, and as a proxy for OpenAI's APIs."""
+    with needs_extra("server"):
+        from heedful.server.app import create_server, listen
+    settings = Settings(
+        policy=Policy.load(policy),
+        words=words,
+        recogniser=recogniser,
+        language=language_code(language),
+        shadow=shadow,
+        log=log,
+        escalate_url=_url(on_escalate, "--on-escalate"),
+        upstream=_url(upstream and upstream.rstrip("/"), "--upstream"),
+        text_only_upstream=text_only,
+        key=os.environ.get("HEEDFUL_KEY") or None,
+        upstream_key=os.environ.get("HEEDFUL_UPSTREAM_KEY") or None,
+        max_calls=max_calls,
+    )
+    Call(log=log)  # an unwritable log should fail now, not on the first caller
+    listener = listen(host, port, settings)
+    name = f"[{host}]" if ":" in host else host
+    print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)
+    create_server(settings).run([listener])
+
+
+def _url(url: str | None, option: str) -> str | None:
+    try:
+        if url is None or (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
+            return url
+    except ValueError:
+        pass
+    raise HeedfulError(f"{option} must be a URL that starts with http:// or https://")

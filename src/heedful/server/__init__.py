@@ -1,0 +1,1 @@
+"""`heedful serve`: HTTP and WebSocket routes."""

@@ -1,0 +1,78 @@
+"""The application, and running it."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from heedful.call import warm_up
+from heedful.errors import HeedfulError, ModelError
+from heedful.server import calls, hear, operations
+from heedful.server.access import Access, error_response, is_loopback
+from heedful.server.service import Service, logger
+from heedful.server.settings import Settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    service = Service(settings)
+
+    async def warm() -> None:
+        try:
+            await asyncio.to_thread(warm_up, settings.recogniser if settings.words == "local" else None)
+            service.unready = None
+        except HeedfulError as error:
+            service.unready = str(error)
+            logger.error("%s", error)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        warming = asyncio.create_task(warm())
+        yield
+        warming.cancel()
+        await service.close()
+
+    app = FastAPI(title="heedful", version=version("heedful"), lifespan=lifespan, redoc_url=None)
+    app.state.service = service
+    app.add_middleware(Access, service=service)
+    for kind in (HeedfulError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    for routes in (hear, calls, operations):
+        app.include_router(routes.router)
+    return app
+
+
+def create_server(settings: Settings) -> uvicorn.Server:
+    # No access log: it would cost time on every request, and URLs are no place to keep call ids.
+    config = uvicorn.Config(
+        create_app(settings),
+        log_level="warning",
+        ws_max_size=settings.max_message_bytes,
+        ws_per_message_deflate=False,  # audio does not shrink, and each compressor costs memory
+        timeout_graceful_shutdown=10,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(host: str, port: int, settings: Settings) -> socket.socket:
+    if settings.key is None and not is_loopback(host):
+        raise HeedfulError(f"to listen on {host}, set a key in the environment variable HEEDFUL_KEY")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise HeedfulError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+
+
+def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return error_response(error.status_code, error.detail)
+    if isinstance(error, RequestValidationError):
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
+        return error_response(400, "; ".join(problems))
+    return error_response(503 if isinstance(error, ModelError) else 400, str(error))

@@ -1,0 +1,176 @@
+"""`WS /v1/calls`: audio chunks in, turns and verdicts out, in our own format or Twilio's."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query, WebSocket, WebSocketDisconnect, status
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from heedful.call import Call
+from heedful.call.ear import Words
+from heedful.errors import DataError, HeedfulError, explain
+from heedful.records import Turn, Verdict
+from heedful.server.access import has_key, is_key
+from heedful.server.line import Line, send
+from heedful.server.messages import MESSAGE, Check, Message, Signal, Transcript
+from heedful.server.service import CurrentService, Service
+from heedful.stacks import twilio
+
+router = APIRouter(tags=["calls"])
+
+KEY_SECONDS = 5  # how long a socket may stay open without having shown the key
+
+Incoming = bytes | Message | twilio.Event
+
+
+@router.websocket("/v1/calls")
+async def stream(
+    socket: WebSocket,
+    service: CurrentService,
+    rate: int | None = None,
+    encoding: str = "pcm16",
+    words: Words | None = None,
+    id: Annotated[str | None, Query(max_length=200)] = None,
+) -> None:
+    await socket.accept()
+    code, incoming = status.WS_1000_NORMAL_CLOSURE, _incoming(socket, service.settings.idle_seconds)
+    try:
+        track = None
+        trusted = has_key(socket, service.settings.key)
+        if rate is None:  # Twilio's URLs have no query; its `start` event says all this
+            start = await _twilio_start(incoming, None if trusted else KEY_SECONDS)
+            trusted = trusted or is_key(str(start.parameters.get("key", "")), service.settings.key)
+            track, id = twilio.CallerTrack(start), id or start.call_id
+            rate, encoding = track.rate, track.encoding
+        if not trusted:
+            raise DataError("the server's key is missing or wrong")
+        await _converse(socket, service, incoming, track, rate, encoding, words, id)
+    except HeedfulError as error:
+        code = status.WS_1008_POLICY_VIOLATION
+        await send(socket, "error", message=str(error))
+    with suppress(WebSocketDisconnect, RuntimeError):
+        await socket.close(code)
+
+
+async def _converse(
+    socket: WebSocket,
+    service: Service,
+    incoming: AsyncIterator[Incoming],
+    track: twilio.CallerTrack | None,
+    rate: int,
+    encoding: str,
+    words: Words | None,
+    id: str | None,
+) -> None:
+    def escalated(verdict: Verdict) -> None:
+        notices.append(asyncio.create_task(send(socket, "escalate", **verdict.model_dump())))
+
+    notices: list[asyncio.Task[None]] = []
+    fault = None
+    async with service.live_call(words, id, escalated) as call, asyncio.TaskGroup() as tasks:
+        line = Line(socket, service, call, tasks)
+        try:
+            await line.audio(b"", rate, encoding)  # refuses a bad rate or encoding now
+            await send(socket, "ready", call=call.id)
+            async for item in incoming:
+                if isinstance(item, bytes):
+                    await line.audio(item, rate, encoding)
+                elif not isinstance(item, twilio.Event):
+                    await line.handle(item)
+                elif track and item.media:
+                    chunk, skipped = track.take(item.media)
+                    if skipped:
+                        call.lost()
+                    await line.audio(chunk, rate, encoding)
+        except HeedfulError as error:
+            fault = error  # raised below: inside the task group it would become a group
+            call.lost()
+        await line.finish()
+    await asyncio.gather(*notices)
+    if fault:
+        raise fault
+
+
+async def _incoming(socket: WebSocket, idle_seconds: float) -> AsyncIterator[Incoming]:
+    """Until the client hangs up. A message that cannot be read might have been audio, so it ends the call."""
+    while True:
+        try:
+            async with asyncio.timeout(idle_seconds):
+                frame = await socket.receive()
+        except TimeoutError:
+            raise DataError(f"nothing arrived for {idle_seconds:g} s") from None
+        if frame["type"] == "websocket.disconnect":
+            return
+        item = frame["bytes"] if frame.get("bytes") is not None else _parse(frame["text"])
+        if item == Signal(type="hang_up") or (isinstance(item, twilio.Event) and item.event == "stop"):
+            return
+        yield item
+
+
+def _parse(text: str) -> Message | twilio.Event:
+    try:
+        data = from_json(text)
+        is_twilio = isinstance(data, dict) and "event" in data
+        return twilio.Event.model_validate(data) if is_twilio else MESSAGE.validate_python(data)
+    except ValidationError as error:
+        raise DataError(f"a message cannot be read: {explain(error)}") from error
+    except ValueError as error:
+        raise DataError(f"a text message must be JSON: {error}") from error
+
+
+async def _twilio_start(incoming: AsyncIterator[Incoming], seconds: float | None) -> twilio.Start:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            async for item in incoming:
+                if not isinstance(item, twilio.Event) or item.media:
+                    break
+                if item.start:
+                    return item.start
+    raise DataError(
+        "state the audio's rate, as in /v1/calls?rate=8000&encoding=mulaw, or send Twilio's start event"
+    )
+
+
+def _open_call(id: str, service: CurrentService) -> Call:
+    if id not in service.calls:
+        raise HTTPException(404, f"no call with the id {id!r} is open")
+    return service.calls[id]
+
+
+OpenCall = Annotated[Call, Depends(_open_call)]
+
+
+# Twilio's socket goes to Twilio, not to the agent, which therefore needs its own way to the call.
+
+
+@router.get("/v1/calls/{id}/turns")
+async def turns(call: OpenCall) -> list[Turn]:
+    """The turns of an open call so far. A Twilio call's id is its CallSid."""
+    return call.turns
+
+
+@router.post("/v1/calls/{id}/check")
+async def check(wanted: Check, call: OpenCall, service: CurrentService) -> Verdict:
+    """May this tool run now? Treat any error as a hold."""
+    return await service.check(call, wanted.tool, wanted.arguments, asked=wanted.asked)
+
+
+@router.post("/v1/calls/{id}/transcript", status_code=204)
+async def transcript(words: Transcript, call: OpenCall) -> None:
+    """The words of the turn in progress, or of the one just ended."""
+    call.transcript(words.text)
+
+
+@router.post("/v1/calls/{id}/asked", status_code=204)
+async def asked(call: OpenCall) -> None:
+    """The question has just been spoken."""
+    call.asked()
+
+
+@router.post("/v1/calls/{id}/release", status_code=204)
+async def release(call: OpenCall) -> None:
+    """A person has dealt with the escalation."""
+    call.release()

@@ -1,0 +1,36 @@
+"""What a client says on `WS /v1/calls`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from heedful.call.ear import MAX_TEXT
+from heedful.records import Record
+
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+
+
+class Check(Record):
+    type: Literal["check"] = "check"
+    id: str | int | None = None  # comes back with the verdict
+    tool: Annotated[str, Field(max_length=200)]
+    arguments: dict[str, Any] = {}
+    asked: bool = True
+
+
+class EndTurn(Record):
+    type: Literal["end_turn"]
+    text: Text | None = None
+
+
+class Transcript(Record):
+    type: Literal["transcript"] = "transcript"
+    text: Text
+
+
+class Signal(Record):
+    type: Literal["asked", "lost", "release", "hang_up"]
+
+
+Message = Check | EndTurn | Transcript | Signal
+MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])

@@ -1,0 +1,29 @@
+"""How the server is set up, and its limits."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heedful.call.ear import Words
+from heedful.guard.policy import Policy
+from heedful.hearing.words import DEFAULT_RECOGNISER
+
+
+@dataclass(frozen=True)
+class Settings:
+    policy: Policy
+    words: Words = "local"  # for turns whose words the client does not supply
+    recogniser: str = DEFAULT_RECOGNISER
+    language: str | None = "en"
+    shadow: bool = False  # at start-up
+    log: Path | None = None
+    escalate_url: str | None = None
+    upstream: str | None = None  # includes /v1
+    text_only_upstream: bool = False
+    key: str | None = field(default=None, repr=False)  # what clients must present
+    upstream_key: str | None = field(default=None, repr=False)
+
+    max_calls: int = 256  # sockets and requests at once
+    max_body_bytes: int = 64 * 2**20
+    max_message_bytes: int = 16 * 2**20  # on a socket
+    max_recording_seconds: float = 2 * 3600
+    idle_seconds: float = 120

@@ -1,0 +1,1 @@
+"""Call inside other people's frameworks and protocols."""

@@ -1,0 +1,32 @@
+"""What every integration does at a tool: check the names at start-up, and tell the LLM of a hold."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+from heedful.errors import PolicyError
+from heedful.guard.policy import Policy
+from heedful.records import Verdict
+
+
+def require_guarded(policy: Policy, tools: Iterable[str]) -> None:
+    """A policy whose names miss the agent's tools would guard nothing, and say nothing."""
+    names = sorted(set(tools))
+    unmatched = [name for name in policy.tools if name not in names]
+    if len(unmatched) == len(policy.tools):
+        raise PolicyError(
+            f"the policy {policy.name!r} guards none of the agent's tools: it names "
+            f"{', '.join(policy.tools) or 'none'}, and the agent has {', '.join(names) or 'none'}"
+        )
+    for name in unmatched:
+        hint = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, names, 1))
+        warnings.warn(f"the policy {policy.name!r} names {name!r}, which the agent lacks{hint}", stacklevel=3)
+
+
+def refusal(verdict: Verdict) -> str:
+    """The tool's result, for the LLM. It leaves out the reason, which the LLM might repeat aloud."""
+    if verdict.decision == "escalate":
+        then = "A person is taking over this step, so do not call the tool again."
+    else:
+        then = "If the caller then agrees, call the tool again with the same arguments."
+    return f'Not done: {verdict.tool} did not run. Say exactly this to the caller: "{verdict.say}" {then}'
