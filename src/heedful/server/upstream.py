@@ -1,0 +1,24 @@
+"""Where the proxies connect, and with which credentials."""
+
+from starlette.requests import HTTPConnection
+
+from heedful.errors import HeedfulError
+from heedful.server.service import Service
+
+_PASSED_ON = ("openai-organization", "openai-project", "openai-beta", "user-agent")
+
+
+def upstream_url(service: Service, path: str) -> str:
+    if service.settings.upstream is None:
+        raise HeedfulError("this server has no upstream: start it with --upstream URL")
+    return service.settings.upstream.rstrip("/") + path
+
+
+def upstream_headers(service: Service, connection: HTTPConnection) -> dict[str, str]:
+    """The client's own key goes upstream, unless what it sent is the key to this server."""
+    settings = service.settings
+    names = _PASSED_ON if settings.key or settings.upstream_key else (*_PASSED_ON, "authorization", "api-key")
+    headers = {name: connection.headers[name] for name in names if name in connection.headers}
+    if settings.upstream_key:
+        headers["authorization"] = f"Bearer {settings.upstream_key}"
+    return headers
