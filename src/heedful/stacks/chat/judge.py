@@ -1,0 +1,99 @@
+"""Putting the model's tool calls to the guard, and rewriting its reply to match."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
+
+from heedful.call import Call
+from heedful.call.saved import SavedCall
+from heedful.errors import HeedfulError, explain
+from heedful.records import Arguments, Verdict
+from heedful.stacks.chat.history import question_about
+from heedful.stacks.chat.replay import Replayer
+from heedful.stacks.chat.steps import stand_in
+from heedful.stacks.chat.wire import Action, Calling, Completion, Json
+
+_FINISHED = ("tool_calls", "function_call", "stop")
+
+
+class UpstreamError(HeedfulError):
+    """The upstream's reply cannot be judged, so it is not passed on. A retry may help."""
+
+
+def readable(completion: object) -> Completion:
+    try:
+        return Completion.model_validate(completion)
+    except ValidationError as error:
+        raise UpstreamError(f"the upstream's reply is not a chat completion: {explain(error)}") from error
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Of one reply."""
+
+    replayer: Replayer
+    saved: SavedCall
+
+    def might_hold(self, tools: Iterable[str]) -> bool:
+        with self.replayer.resumed(self.saved) as call:
+            return not all(call.preview(tool).allowed for tool in tools)
+
+    async def amend(self, choices: list[Json]) -> list[Json]:
+        """Choices with whole messages. One that needs no change comes back as the same object.
+
+        All of them share one Call, so that one answer allows one tool call in the whole reply.
+        """
+        with self.replayer.resumed(self.saved) as call:
+            return [await self._amend(call, choice) for choice in choices]
+
+    async def _amend(self, call: Call, choice: Json) -> Json:
+        message = choice.get("message") or {}
+        actions = Calling.model_validate(message).actions
+        if choice.get("finish_reason") not in _FINISHED:
+            actions = [replace(action, arguments=None) for action in actions]
+        guarded = {n: action for n, action in enumerate(actions) if action.tool in call.policy.tools}
+        for action in guarded.values():
+            if (
+                action.arguments is None
+                and not call.shadow
+                and call.preview(action.tool, _bound(call, action))
+            ):
+                raise UpstreamError(
+                    f"the upstream's call to {action.tool} is cut short, or is not valid JSON"
+                )
+        verdicts = {n: await self._check(call, action) for n, action in guarded.items()}
+        held = {n: verdict for n, verdict in verdicts.items() if not verdict.allowed}
+        if not held:
+            return choice
+
+        # The model's own text and sound go too: they may say that the action is done.
+        amended = {**choice, "logprobs": None}
+        escalations = [verdict for verdict in held.values() if verdict.decision == "escalate"]
+        if escalations or len(held) == len(guarded):
+            say = [*escalations, *held.values()][0].say
+            return amended | {"message": {"role": "assistant", "content": say}, "finish_reason": "stop"}
+        # What was allowed runs now. The model can call for the rest again, and the caller is asked then.
+        return amended | {"message": _without(message, held)}
+
+    async def _check(self, call: Call, action: Action) -> Verdict:
+        # Nothing has been asked until the client says our line, so parallel calls share one question.
+        verdict = await self.replayer.host.check(call, action.tool, _bound(call, action), asked=False)
+        if verdict.decision != "check":
+            return verdict
+        return verdict.model_copy(update={"say": question_about(action, call.policy)})
+
+
+def _bound(call: Call, action: Action) -> Arguments:
+    return stand_in(call.policy.tools[action.tool], question_about(action, call.policy))
+
+
+def _without(message: Json, held: dict[int, Verdict]) -> Json:
+    """`held` counts as `Calling.actions` does: the tool calls, and then the older form."""
+    calls = message.get("tool_calls") or []
+    kept: Json = {"role": "assistant", "content": None}
+    if allowed := [call for n, call in enumerate(calls) if n not in held]:
+        kept["tool_calls"] = allowed
+    if message.get("function_call") and len(calls) not in held:
+        kept["function_call"] = message["function_call"]
+    return kept

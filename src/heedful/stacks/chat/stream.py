@@ -1,0 +1,94 @@
+"""A streamed reply. Text flows until a tool call begins; from then on it all waits for the verdict."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+
+from heedful.stacks.chat.history import BREAK
+from heedful.stacks.chat.judge import Judge, readable
+from heedful.stacks.chat.wire import Json
+
+_CALLS = ("tool_calls", "function_call")
+_IN_PIECES = ("name", "arguments", "input")
+
+
+async def relay(chunks: AsyncIterator[Json], judge: Judge, withhold: bool) -> AsyncIterator[Json]:
+    """With `withhold`, text waits too, since "Done!" cannot be taken back when the call after it is held."""
+    waiting: list[Json] = []
+    spoken: set[int] = set()
+    async for chunk in chunks:
+        choices = readable(chunk).choices or []
+        if chunk.get("error"):
+            yield chunk
+            return
+        withhold = withhold or any(choice.delta and choice.delta.actions for choice in choices)
+        if withhold:
+            waiting.append(chunk)
+        else:
+            spoken |= {piece.get("index", 0) for piece in _pieces(chunk) if piece["delta"].get("content")}
+            yield chunk
+
+    by_choice: dict[int, list[Json]] = defaultdict(list)
+    for chunk in waiting:
+        for piece in _pieces(chunk):
+            by_choice[piece.get("index", 0)].append(piece)
+    wholes = [_whole(pieces) for pieces in by_choice.values()]
+    for (index, pieces), whole, amended in zip(
+        by_choice.items(), wholes, await judge.amend(wholes), strict=True
+    ):
+        if amended["message"]:
+            _rewrite(pieces, amended, held=amended is not whole, spoken=index in spoken)
+    for chunk in waiting:
+        yield chunk
+
+
+def _pieces(chunk: Json) -> list[Json]:
+    pieces: list[Json] = chunk.get("choices") or []
+    for piece in pieces:
+        piece["delta"] = piece.get("delta") or {}
+    return pieces
+
+
+def _whole(pieces: list[Json]) -> Json:
+    """One choice, as if it had not been streamed, with only its calls in the message."""
+    calls: dict[object, Json] = defaultdict(dict)
+    message: Json = {}
+    finish_reason = None
+    for piece in pieces:
+        for fragment in piece["delta"].get("tool_calls") or ():
+            index = fragment.get("index")  # servers that give none send each call whole
+            _join(calls[object() if index is None else index], fragment)
+        if fragment := piece["delta"].get("function_call"):
+            _join(message.setdefault("function_call", {}), fragment)
+        finish_reason = piece.get("finish_reason") or finish_reason
+    if calls:
+        message["tool_calls"] = list(calls.values())
+    return {"message": message, "finish_reason": finish_reason}
+
+
+def _join(whole: Json, fragment: Json) -> None:
+    for key, value in fragment.items():
+        so_far = whole.get(key)
+        if isinstance(so_far, dict) and isinstance(value, dict):
+            _join(so_far, value)
+        elif key in _IN_PIECES and isinstance(so_far, str) and isinstance(value, str):
+            whole[key] += value
+        elif not so_far:
+            whole[key] = value
+
+
+def _rewrite(pieces: list[Json], choice: Json, held: bool, spoken: bool) -> None:
+    """The calls go out whole, in the last piece, so that no client can join them into something else."""
+    for piece in pieces:
+        piece["finish_reason"] = None
+        piece["delta"] = {
+            key: value for key, value in piece["delta"].items() if not held and key not in _CALLS
+        }
+        if held:
+            piece["logprobs"] = None
+    message = choice["message"]
+    for index, call in enumerate(message.get("tool_calls", ())):
+        call["index"] = index
+    if spoken and message.get("content"):
+        message["content"] = BREAK + message["content"]
+    pieces[-1]["delta"] |= message
+    pieces[-1]["finish_reason"] = choice["finish_reason"]
