@@ -1,0 +1,154 @@
+"""The guard inside a LiveKit Agents session."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cache
+from typing import Any
+
+from livekit import rtc
+from livekit.agents import (
+    Agent,
+    AgentSession,
+    ConversationItemAddedEvent,
+    RunContext,
+    ToolError,
+    UserInputTranscribedEvent,
+    llm,
+)
+from livekit.agents.beta.toolsets import ToolProxyToolset
+from livekit.agents.llm.tool_context import CONFIRM_DUPLICATE_PARAM
+from livekit.agents.llm.utils import parse_function_arguments
+from livekit.agents.voice.agent_activity import AgentActivity
+from livekit.agents.voice.tool_executor import _ToolExecutor
+
+from heedful.call import Call
+from heedful.call.call import FilePath
+from heedful.call.ear import Words
+from heedful.guard.policy import Policy
+from heedful.records import Arguments
+from heedful.stacks.bridge import NOTE_SECONDS, Bridge
+from heedful.stacks.gate import require_guarded
+
+__all__ = ["attach"]
+
+_BRIDGE = "_heedful_bridge"  # an attribute of each guarded session
+
+
+def attach(
+    session: AgentSession[Any],
+    agent: Agent,
+    *,
+    policy: Policy | FilePath,
+    later_tools: Iterable[str] = (),
+    words: Words = "host",
+    **options: Any,
+) -> Call:
+    """Hear the caller, give the LLM the notes, and hold guarded tools, for every agent of this session.
+
+    `agent` is the first one, and `later_tools` names tools that it does not have yet; both serve the
+    start-up check alone. `words` and `options` are those of `Call`.
+    """
+    if hasattr(session, _BRIDGE):
+        raise RuntimeError("heedful is already attached to this session; name all tools in one policy")
+    call = Call(policy, words=words, **options)
+    tools = llm.ToolContext([*session.tools, *agent.tools]).function_tools
+    require_guarded(call.policy, [*tools, *later_tools])
+
+    bridge = Bridge(call, words)
+    _guard_executors()
+    setattr(session, _BRIDGE, bridge)
+    events = _Events(bridge, session)
+    session.on("user_input_transcribed", events.transcribed)
+    session.on("conversation_item_added", events.item_added)
+    session.on("close", events.closed)
+    events.follow_agent()
+    return call
+
+
+class _Events:
+    def __init__(self, bridge: Bridge, session: AgentSession[Any]) -> None:
+        self._bridge, self._session = bridge, session
+        self._hooks = ExitStack()
+
+    def transcribed(self, event: UserInputTranscribedEvent) -> None:
+        if event.is_final:
+            self._bridge.transcript(event.transcript)
+
+    def item_added(self, event: ConversationItemAddedEvent) -> None:
+        item = event.item
+        if isinstance(item, llm.AgentHandoff):  # also for the first agent, and before it starts
+            self.follow_agent()
+        elif isinstance(item, llm.ChatMessage) and item.role == "assistant":  # added once it has been played
+            self._bridge.agent_said(item.text_content or "", interrupted=item.interrupted)
+
+    def closed(self) -> None:
+        self._hooks.close()
+        self._bridge.hang_up()
+
+    def follow_agent(self) -> None:
+        """Audio is taken where the agent gets it, since a room or the host may replace `session.input`."""
+        self._hooks.close()
+        if (activity := self._session._activity) is None:
+            return
+        bridge = self._bridge
+        push_audio, completed = activity.push_audio, activity.agent.on_user_turn_completed
+
+        def hear(frame: rtc.AudioFrame) -> None:
+            bridge.feed(bytes(frame.data), frame.sample_rate, frame.num_channels)
+            # A speech-to-speech model waits for nobody, so it gets each note as soon as there is one.
+            if activity.realtime_llm_session and (note := bridge.take_note()):
+                bridge.spawn(_tell_realtime(activity, note))
+            push_audio(frame)
+
+        async def add_note(turn_ctx: llm.ChatContext, new_message: llm.ChatMessage) -> None:
+            bridge.end_turn()
+            await completed(turn_ctx, new_message=new_message)
+            if (note := await bridge.note()) and activity.realtime_llm_session:
+                await asyncio.wait([bridge.spawn(_tell_realtime(activity, note))], timeout=NOTE_SECONDS)
+            elif note:
+                turn_ctx.add_message(role="system", content=note)
+
+        self._hook(activity, "push_audio", hear)
+        self._hook(activity.agent, "on_user_turn_completed", add_note)
+
+    def _hook(self, owner: object, method: str, replacement: object) -> None:
+        self._hooks.callback(setattr, owner, method, getattr(owner, method))
+        setattr(owner, method, replacement)
+
+
+async def _tell_realtime(activity: AgentActivity, note: str) -> None:
+    """Adds to the model's own history: the agent's copy lags behind, and sending it would delete items."""
+    async with activity._rt_chat_ctx_lock:
+        if (model := activity.realtime_llm_session) and model.capabilities.mutable_chat_context:
+            history = model.chat_ctx.copy()
+            history.add_message(role="system", content=note)
+            await model.update_chat_ctx(history)
+
+
+@cache
+def _guard_executors() -> None:
+    """LiveKit has no public veto, but this method runs every tool, whichever agent or toolset brought it.
+
+    Executors come and go during a session, so it is wrapped on the class. Other sessions pass through.
+    """
+    execute = _ToolExecutor.execute
+
+    async def checked(
+        self: _ToolExecutor, *, tool: Any, run_ctx: RunContext[Any], raw_arguments: Arguments, **rest: Any
+    ) -> Any:
+        bridge: Bridge | None = getattr(run_ctx.session, _BRIDGE, None)
+        if bridge and (held := await bridge.veto(*_action(tool, raw_arguments))):
+            raise ToolError(held)
+        return await execute(self, tool=tool, run_ctx=run_ctx, raw_arguments=raw_arguments, **rest)
+
+    _ToolExecutor.execute = checked  # type: ignore[method-assign]
+
+
+def _action(tool: Any, arguments: Arguments) -> tuple[str, Arguments]:
+    """The tool that would really run, and its arguments."""
+    name = tool.info.name
+    if name == "call_tool" and isinstance(getattr(tool.__wrapped__, "__self__", None), ToolProxyToolset):
+        name, inner = str(arguments.get("name")), arguments.get("parameters") or {}
+        arguments = inner if isinstance(inner, dict) else parse_function_arguments(str(inner))
+    return name, {key: value for key, value in arguments.items() if key != CONFIRM_DUPLICATE_PARAM}

@@ -1,0 +1,86 @@
+"""A scripted call through a real voice framework. Each framework's rig fills in the services."""
+
+import asyncio
+import functools
+import time
+from collections import deque
+
+import numpy as np
+from support import RATE, joined
+
+from heedful.audio.resample import resample
+
+TRANSFER, BALANCE = ("approve_transfer", {"amount": 8400}), ("get_balance", {})
+ASK = object()  # the model says what the latest refusal told it to
+
+
+class Rig:
+    def __init__(self, realtime=False, rate=RATE, channels=1, **options):
+        self.realtime, self.rate, self.channels = realtime, rate, channels
+        self.options = {"policy": "banking", **options}
+        self.script = deque()  # the model's next replies: words, ASK, or a list of tool calls
+        self.ran = []  # (tool, arguments)
+        self.results, self.notes, self.user_texts = [], [], []  # as the model has seen them
+        self.said = []  # the agent's turns, once they are over
+        self.speaker = asyncio.Event()  # once cleared, the agent's speech never finishes playing
+        self.speaker.set()
+        self.playing = False
+
+    @property
+    def question(self):
+        return next(result for result in reversed(self.results) if "Not done" in result).split('"')[1]
+
+    def reply(self):
+        step = self.script.popleft() if self.script else []
+        return self.question if step is ASK else step
+
+    async def send(self, *parts):
+        samples = resample(joined(*parts).samples, RATE, self.rate)
+        pcm = np.repeat((samples.clip(-1, 1) * 32767).astype("<i2"), self.channels).tobytes()
+        size = self.rate // 5 * 2 * self.channels
+        for start in range(0, len(pcm), size):
+            await self.send_frame(pcm[start : start + size])
+
+    async def speak(self, clip, words, *replies):
+        """The caller takes a turn, with a pause too short for heedful to end it unaided."""
+        self.script.extend(replies)
+        await self.start_speaking()
+        await self.send(clip, 0.3)
+        await self.stop_speaking(words)
+
+    async def turn(self, clip, words, *replies):
+        """As `speak`, and waits for the agent to say the last reply."""
+        said = len(self.said) + sum(not isinstance(reply, list) for reply in replies)
+        await self.speak(clip, words, *replies)
+        await self.until(lambda: not self.script and len(self.said) >= said)
+        await self.send(1.0)
+
+    async def prompt(self, *replies):
+        """The model runs though the caller has not finished a turn."""
+        self.script.extend(replies)
+        await self.respond()
+
+    async def talk_over(self, reply):
+        """The agent speaks, and no silence comes down the line meanwhile."""
+        said = len(self.said)
+        await self.prompt(reply)
+        while len(self.said) == said:
+            await asyncio.sleep(0.02)
+
+    async def until(self, condition):
+        """The line stays open meanwhile, and carries silence."""
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, f"it never happened: {self.results=} {self.said=}"
+            await self.send(0.02)
+            await asyncio.sleep(0.02)
+
+
+def run(test):
+    """Makes an async test a plain one."""
+
+    @functools.wraps(test)
+    def plain(*arguments, **fixtures):
+        asyncio.run(asyncio.wait_for(test(*arguments, **fixtures), 120))
+
+    return plain

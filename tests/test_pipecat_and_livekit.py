@@ -1,0 +1,257 @@
+"""The same calls through both frameworks, with cascaded and with speech-to-speech models."""
+
+import asyncio
+from functools import partial
+
+import pytest
+from livekit_rig import LiveKitRig
+from pipecat_rig import PipecatRig
+from rig import ASK, BALANCE, TRANSFER, run
+from support import AFRAID, CALM, CALM_AGAIN, ORDER, RATE, samples
+
+from heedful import Policy, PolicyError
+from heedful.call import ear
+from heedful.hearing import voice
+from heedful.stacks import bridge
+
+YES = "Yes, send it."
+
+
+@pytest.fixture(autouse=True)
+def patient_and_without_a_recogniser(monkeypatch):
+    monkeypatch.setattr(bridge, "NOTE_SECONDS", 30)
+    monkeypatch.setattr(ear, "transcribe", None)
+
+
+@pytest.fixture(params=[PipecatRig, LiveKitRig], ids=["pipecat", "livekit"])
+def framework(request):
+    return request.param
+
+
+@pytest.fixture(params=[False, True], ids=["cascaded", "realtime"])
+def stack(request, framework):
+    return partial(framework, realtime=request.param)
+
+
+def banking(**changes):
+    return Policy.load("banking").model_copy(update=changes)
+
+
+@run
+async def test_a_calm_caller_is_served_with_no_note(stack):
+    async with stack() as rig:
+        await rig.turn(CALM, YES, [TRANSFER], "Sent.")
+    assert (rig.ran, rig.notes) == ([TRANSFER], [])
+    assert [turn.text for turn in rig.call.turns] == [YES]
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (48_000, 2)])
+@run
+async def test_a_frightened_caller_is_held_and_the_model_gets_the_note(stack, rate, channels):
+    async with stack(rate=rate, channels=channels) as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        await rig.until(lambda: rig.notes)
+    assert rig.ran == [] and "(amount 8400)" in rig.said[0]
+    assert len(rig.notes) == 1 and "frightened" in rig.notes[0]
+    assert set(rig.user_texts) <= {YES}
+    assert rig.call.turns[0].end == pytest.approx(len(samples(AFRAID)) / RATE, abs=0.5)
+
+
+@run
+async def test_a_calm_yes_allows_the_action_once_even_after_a_filler(stack):
+    async with stack() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        await rig.turn(CALM, "Yes, go ahead.", "One moment.")
+        await rig.prompt([TRANSFER, TRANSFER], ASK)
+        await rig.until(lambda: len(rig.results) == 3)
+    assert rig.ran == [TRANSFER]
+
+
+@run
+async def test_agent_speech_during_the_answer_does_not_move_the_question(stack):
+    speech, middle = samples(ORDER), round(1.5 * RATE)
+    async with stack() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        await rig.send(speech[:middle])
+        await rig.talk_over("Take your time.")
+        await rig.turn(speech[middle:], "Yes.", [TRANSFER], "Sent.")
+    assert rig.ran == [TRANSFER]
+
+
+@run
+async def test_a_refusal_keeps_the_action_held(stack):
+    async with stack() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        await rig.turn(CALM, "No, don't.", [TRANSFER], ASK)
+    assert rig.ran == [] and len(rig.results) == 2
+
+
+@run
+async def test_a_frightened_answer_goes_to_a_person(stack):
+    told = []
+    async with stack(on_escalate=told.append) as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        assert rig.ran == [] and len(told) == 1
+    assert rig.said[-1] == rig.call.policy.handover
+
+
+@run
+async def test_a_yes_to_a_filler_is_no_answer(stack):
+    async with stack() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], "Let me look at this transfer. Are you still there?")
+        await rig.turn(CALM, "Yes.", [TRANSFER], ASK)
+        assert rig.ran == []
+        await rig.turn(CALM_AGAIN, "Yes.", [TRANSFER], "Sent.")
+    assert rig.ran == [TRANSFER]
+
+
+@run
+async def test_a_question_that_is_cut_off_is_asked_again(stack):
+    async with stack() as rig:
+        rig.speaker.clear()
+        await rig.speak(AFRAID, YES, [TRANSFER], ASK)
+        await rig.until(lambda: rig.playing)
+        await rig.speak(CALM, "Yes, yes.", [])
+        await rig.until(lambda: rig.said and not rig.script)
+        rig.speaker.set()
+        rig.playing = False
+        await rig.send(1.0)
+        await rig.turn(CALM, "Yes.", [TRANSFER], ASK)
+        assert rig.ran == []
+        await rig.turn(CALM_AGAIN, "Yes.", [TRANSFER], "Sent.")
+    assert rig.ran == [TRANSFER]
+
+
+@pytest.mark.parametrize(("clip", "ran"), [(AFRAID, []), (CALM_AGAIN, [TRANSFER])], ids=["afraid", "calm"])
+@run
+async def test_a_guarded_tool_waits_for_the_hearing_and_no_other_does(stack, stalled, monkeypatch, clip, ran):
+    monkeypatch.setattr(bridge, "NOTE_SECONDS", 0)
+    async with stack(policy=banking(hearing_seconds=60)) as rig:
+        await rig.turn(CALM, "Hello.", "Hello.")
+        await rig.call.aflush()
+        stalled.clear()
+        await rig.speak(clip, YES, [TRANSFER, BALANCE], "Right.")
+        await rig.until(lambda: rig.ran)
+        assert rig.ran == [BALANCE]
+        stalled.set()
+        await rig.until(lambda: len(rig.results) == 2)
+    assert rig.ran == [BALANCE, *ran]
+
+
+@run
+async def test_hearing_that_is_too_slow_holds_the_tool_and_not_the_call(stack, stalled, monkeypatch):
+    monkeypatch.setattr(bridge, "NOTE_SECONDS", 0)
+    stalled.clear()
+    async with stack(policy=banking(hearing_seconds=0.05)) as rig:
+        await rig.turn(CALM, YES, [TRANSFER], ASK)
+        stalled.set()
+    assert rig.ran == []
+
+
+@run
+async def test_parallel_calls_share_one_question_and_a_yes_covers_only_that_one(stack):
+    other = ("approve_transfer", {"amount": 99})
+    async with stack() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER, other], ASK)
+        assert rig.results[0] == rig.results[1]
+        asked = TRANSFER if "8400" in rig.question else other
+        await rig.turn(CALM, "Yes.", [other, TRANSFER], ASK)
+    assert rig.ran == [asked]
+
+
+@run
+async def test_a_caller_who_never_stops_talking_is_heard_so_far(stack):
+    async with stack() as rig:
+        await rig.turn(CALM, "Hello.", "Hello.")
+        await rig.send(AFRAID)  # no pause, no end of turn, no words
+        await rig.prompt([TRANSFER], ASK)
+        await rig.until(lambda: len(rig.said) == 2)
+    assert rig.ran == [] and "fear" in rig.call.turns[1].flags
+
+
+@run
+async def test_speech_that_began_before_the_question_ended_is_no_answer(stack):
+    speech, middle = samples(ORDER), round(1.5 * RATE)
+    async with stack() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], "One moment.")
+        await rig.send(speech[:middle])
+        await rig.talk_over(ASK)
+        await rig.turn(speech[middle:], "Yes.", [TRANSFER], ASK)
+    assert rig.ran == []
+
+
+@run
+async def test_a_model_fault_is_logged_and_holds_the_tool(stack, monkeypatch, caplog):
+    async with stack() as rig:
+        await rig.turn(CALM, "Hello.", "Hello.")
+        await rig.call.aflush()
+        monkeypatch.setattr(voice, "encode", lambda spectrum: 1 / 0)
+        await rig.send(CALM, 1.0)
+        await rig.turn(CALM, YES, [TRANSFER], "Sorry.")
+    assert rig.ran == [] and "ZeroDivisionError" in caplog.text
+
+
+@run
+async def test_hanging_up_on_the_question_escalates(stack):
+    told = asyncio.Queue()
+    async with stack(on_escalate=told.put) as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        assert told.empty()
+    assert "hung up" in (await told.get()).reason
+
+
+@pytest.mark.parametrize(("words", "ran"), [("Yes.", [TRANSFER]), ("No.", [])])
+@run
+async def test_an_answer_waits_for_its_late_transcript(framework, words, ran):
+    async with framework(realtime=True, policy=banking(hearing_seconds=60)) as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        await rig.speak(CALM, None, [TRANSFER], "Right.")
+        await rig.until(lambda: len(rig.call.turns) == 2)
+        assert rig.ran == []
+        await rig.transcribe(words)
+        await rig.until(lambda: len(rig.results) == 2)
+    assert rig.ran == ran
+
+
+@pytest.mark.parametrize(("words", "ran"), [("host", []), ("off", [TRANSFER])])
+@run
+async def test_with_no_transcript_an_answer_counts_only_if_words_are_off(framework, words, ran):
+    async with framework(realtime=True, words=words, policy=banking(hearing_seconds=1)) as rig:
+        await rig.turn(AFRAID, None, [TRANSFER], ASK)
+        await rig.turn(CALM, None, [TRANSFER], "Right.")
+    assert rig.ran == ran
+
+
+@run
+async def test_shadow_mode_holds_nothing(framework):
+    async with framework(shadow=True) as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], "Sent.")
+    assert rig.ran == [TRANSFER]
+
+
+@run
+async def test_start_up_fails_if_nothing_is_guarded_and_warns_of_a_stray_name(framework):
+    with pytest.raises(PolicyError, match="guards none of the agent's tools"):
+        await framework(policy="welfare").__aenter__()
+    rule = banking().tools["approve_transfer"]
+    with pytest.warns(UserWarning, match="'get_balanse'.*did you mean 'get_balance'"):
+        async with framework(policy=banking(tools={"approve_transfer": rule, "get_balanse": rule})):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (
+            "A routine check before I approve this $8,400 transfer. No rush, it can wait. Shall I go ahead?",
+            True,
+        ),
+        ("One routine check before I approve this transfer.", False),
+        ("Shall I go ahead and read you the balance?", False),
+        ("", False),
+    ],
+)
+def test_the_question_may_be_reworded_a_little(text, says):
+    question = banking().tools["approve_transfer"].question
+    assert bridge._says(text, question.replace("{action}", "approve this transfer (amount 8400)")) == says
