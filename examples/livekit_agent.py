@@ -29,10 +29,7 @@ async def approve_transfer(amount: int):
 
 async def take_call(recording: Path):
     session = AgentSession(
-        stt=ScriptedSTT(),
-        llm=ScriptedLLM(),
-        vad=None,
-        turn_handling={"turn_detection": "stt", "preemptive_generation": {"enabled": False}},
+        stt=ScriptedSTT(), llm=ScriptedLLM(), vad=None, turn_handling={"turn_detection": "stt"}
     )
     agent = Agent(instructions="You are a bank's phone agent.", tools=[approve_transfer])
     attach(session, agent, policy="banking")  # heedful

@@ -170,9 +170,9 @@ class Teller(Agent):
 
 
 class LiveKitRig(Rig):
-    def __init__(self, server_turns=True, **options):
+    def __init__(self, server_turns=True, preemptive=False, **options):
         super().__init__(**options)
-        self.server_turns = self.realtime and server_turns
+        self.server_turns, self.preemptive = self.realtime and server_turns, preemptive
 
         @function_tool
         async def approve_transfer(amount: int):
@@ -194,10 +194,11 @@ class LiveKitRig(Rig):
             llm=RealtimeModel(self) if self.realtime else Model(self),
             vad=None,
             aec_warmup_duration=None,
+            session_close_transcript_timeout=0,
             turn_handling={
                 "turn_detection": "realtime_llm" if self.server_turns else "stt",
                 "endpointing": {"min_delay": 0},
-                "preemptive_generation": {"enabled": False},  # it would use up the script
+                "preemptive_generation": {"enabled": self.preemptive},  # it uses up the script
             },
             **({} if self.server_turns else {"stt": Recogniser()}),
         )

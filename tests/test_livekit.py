@@ -78,6 +78,16 @@ async def test_a_realtime_model_gets_the_note_before_it_replies_if_livekit_detec
 
 
 @run
+async def test_a_note_replaces_a_preemptive_reply(monkeypatch):
+    monkeypatch.setattr(bridge, "NOTE_SECONDS", 30)
+    async with LiveKitRig(preemptive=True) as rig:
+        rig.reply = lambda: "With the note." if rig.notes else "Without."
+        await rig.speak(AFRAID, "Send it.")
+        await rig.until(lambda: rig.said)
+    assert rig.said == ["With the note."]
+
+
+@run
 async def test_the_agents_own_hook_still_runs(monkeypatch):
     seen = []
 
