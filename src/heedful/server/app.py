@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from heedful.call import warm_up
 from heedful.errors import HeedfulError, ModelError
-from heedful.server import calls, hear, operations
+from heedful.server import calls, chat, hear, operations, realtime
 from heedful.server.access import Access, error_response, is_loopback
 from heedful.server.service import Service, logger
 from heedful.server.settings import Settings
@@ -43,7 +43,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Access, service=service)
     for kind in (HeedfulError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    for routes in (hear, calls, operations):
+    for routes in (hear, calls, chat, realtime, operations):
         app.include_router(routes.router)
     return app
 

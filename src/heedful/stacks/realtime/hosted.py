@@ -1,0 +1,25 @@
+"""Tools that the provider runs itself. No proxy can stop one, so the policy must not depend on that."""
+
+from heedful.guard.policy import Policy
+from heedful.stacks.realtime.events import Json, dig, objects
+
+
+def unstoppable(settings: object, policy: Policy) -> str | None:
+    """Why the tools of a session or a response must be refused, if they must."""
+    for tool in objects(settings, "tools"):
+        if guarded := [name for name in policy.tools if _may_offer(tool, name)]:
+            return (
+                f"the provider could run {', '.join(guarded)} by itself, where heedful cannot hold it: "
+                "give each MCP server an allowed_tools list without it, and offer it as a function"
+            )
+    return None
+
+
+def _may_offer(tool: Json, name: str) -> bool:
+    kind = tool.get("type") or "function"
+    if kind != "mcp":
+        return kind != "function" and name in (kind, tool.get("name"))
+    allowed = tool.get("allowed_tools")
+    names = allowed if isinstance(allowed, list) else dig(allowed, "tool_names")
+    # An empty list may mean no filter, and `read_only` is only the MCP server's own claim.
+    return not (isinstance(names, list) and names) or name in names
