@@ -10,7 +10,7 @@ import typer
 from heedful.hearing import voice
 from heedful.hearing.heads import Heads
 from training import edges, emotions, encoder, examples, marked, sounds
-from training.cache import cached
+from training.cache import cached, in_parallel
 from training.corpus import Corpus
 
 
@@ -23,13 +23,13 @@ def train(speech: Path, cache: Path = Path(".cache")) -> None:
     make = partial(examples.make, corpus)
     made = cached(cache, "speech", make, examples.jobs(corpus, "cremad", "emodb", *examples.ORDINARY))
     made += cached(cache, "bursts", make, examples.jobs(corpus, "emogator", "coughs"))
-    dev = cached(cache, "dev", partial(edges.make, corpus), edges.jobs(corpus))
 
     utterances = [example for example in made if isinstance(example, examples.Utterance)]
     windows = [example for example in made if isinstance(example, examples.Sound)]
     weights = emotions.fit(utterances) | marked.fit(utterances) | sounds.fit(windows)
     unset = dict.fromkeys(("temperatures", "sign_edges", "sign_scales"), np.zeros(0))
-    heads = edges.choose(Heads(**weights, **unset), dev)
+    heads = Heads(**weights, **unset)
+    heads = edges.choose(heads, in_parallel("dev", partial(edges.make, corpus, heads), edges.jobs(corpus)))
     np.savez(voice.HEADS, **{name: array.astype(np.float32) for name, array in asdict(heads).items()})
     print(f"Wrote {voice.ENCODER} and {voice.HEADS}")
 

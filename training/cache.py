@@ -20,10 +20,13 @@ def cached(folder: Path, name: str, work: Callable[[Job], list[Result]], jobs: l
     file = folder / f"{name}-{hashlib.sha256(voice.ENCODER.read_bytes()).hexdigest()[:8]}.pickle"
     if file.exists():
         return pickle.loads(file.read_bytes())
-    with ProcessPoolExecutor() as pool:
-        results = [
-            each for done in track(pool.map(work, jobs), f"Encoding {name}", len(jobs)) for each in done
-        ]
+    results = in_parallel(name, work, jobs)
     folder.mkdir(parents=True, exist_ok=True)
     file.write_bytes(pickle.dumps(results))
     return results
+
+
+def in_parallel(name: str, work: Callable[[Job], list[Result]], jobs: list[Job]) -> list[Result]:
+    with ProcessPoolExecutor() as pool:
+        done = track(pool.map(work, jobs, chunksize=1 + len(jobs) // 500), f"Encoding {name}", len(jobs))
+        return [each for results in done for each in results]

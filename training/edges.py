@@ -14,15 +14,15 @@ from training.corpus import Corpus, Row
 
 # The share of ordinary telephone turns that may pass each edge.
 FALSE_RATES = {
-    "fearful": 0.003,
-    "sad": 0.005,
+    "fearful": 0.0025,
+    "sad": 0.0035,
     "angry": 0.004,
     "disgusted": 0.012,
     "flatter": 0.002,
     "drawl": 0.02,
 }
-FALSE_SOBS = 0.0025
-FALSE_LAUGHS = 0.09
+FALSE_SOBS = 0.003
+FALSE_LAUGHS = 0.11
 LOG_ODDS_PER_DEVIATION = 2.0
 SOB_SCALE = 2.0
 
@@ -34,9 +34,9 @@ def jobs(corpus: Corpus) -> list[Row]:
     return corpus.select("dev", "phone", "cremad") + bursts
 
 
-def make(corpus: Corpus, row: Row) -> list[Clip]:
+def make(corpus: Corpus, heads: Heads, row: Row) -> list[Clip]:
     samples = corpus.audio(row)
-    versions = [(False, measure(samples)), (True, measure(telephone(samples)))]
+    versions = [(False, measure(samples, model=heads)), (True, measure(telephone(samples), model=heads))]
     return [(row, by_phone, measured) for by_phone, measured in versions if measured]
 
 
@@ -75,8 +75,8 @@ def _calls(clips: list[Clip]) -> list[list[Measured]]:
 def _evidence(heads: Heads, call: list[Measured]) -> np.ndarray:
     baseline, rows = Baseline(), []
     for turn in call:
-        rows.append(evidence(heads, turn, baseline.emotion_logits(heads, turn.features.turn), baseline)[0])
-        baseline.learn(heads, turn.features.turn, turn.prosody, turn.loud_db)
+        rows.append(evidence(heads, turn, baseline.emotion_logits(heads, turn.features), baseline)[0])
+        baseline.learn(heads, turn.features, turn.prosody, turn.loud_db)
     return np.array(rows)
 
 
@@ -87,9 +87,9 @@ def _temperature(heads: Heads, clips: list[Clip], calm_turns: int) -> float:
     for row, by_phone, turn in acted:
         baseline = baselines[row["speaker"], by_phone]
         if row["label"] == "neutral" and baseline.calm_turns(heads) < calm_turns:
-            baseline.learn(heads, turn.features.turn, turn.prosody, turn.loud_db)
+            baseline.learn(heads, turn.features, turn.prosody, turn.loud_db)
         else:
-            tested.append((baseline, turn.features.turn, EMOTIONS.index(row["label"])))
+            tested.append((baseline, turn.features, EMOTIONS.index(row["label"])))
     logits = np.array([baseline.emotion_logits(heads, features) for baseline, features, _ in tested])
     right = np.arange(len(tested)), [label for *_, label in tested]
     return min(np.geomspace(0.1, 10, 81), key=lambda t: -np.log(softmax(logits / t)[right] + 1e-9).mean())

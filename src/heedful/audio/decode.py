@@ -26,7 +26,11 @@ _CONTAINERS = (
     "wav,w64,mp3,mov,aac,flac,ogg,matroska,aiff,caf,au,amr,asf,avi,flv,mpegts,nistsphere,wv,ac3,"
     "mulaw,alaw,s16le"
 )
-_LOCAL_ONLY = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+_OPTIONS = {
+    "format_whitelist": _CONTAINERS,
+    "protocol_whitelist": "none",
+    "max_probe_packets": "2",  # or FFmpeg spends 10 ms making sure that a WAV holds no disguised DTS
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Recording:
         if not file.read(1):
             raise AudioError("the file is empty")
         file.seek(0)
-        name, options = None, dict(_LOCAL_ONLY)
+        name, options = None, dict(_OPTIONS)
         if self.rate is not None or self.encoding is not None:
             rate, name = raw_format(self.rate, self.encoding)
             options["sample_rate"] = str(rate)

@@ -1,6 +1,6 @@
 """Headerless audio, as telephone networks and realtime APIs send it."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import av
 import numpy as np
@@ -17,6 +17,7 @@ _FORMATS = {
 }
 
 
+@lru_cache
 def raw_format(rate: int | None, encoding: str | None) -> tuple[int, str]:
     """Check a stated rate and encoding; return the rate and FFmpeg's name for the encoding."""
     if rate is None or encoding is None:

@@ -9,7 +9,7 @@ from heedful.audio.raw import RawDecoder
 from heedful.errors import AudioError
 from heedful.records import Audio, Floats
 
-PIECE_SECONDS = 0.1
+PIECE_SECONDS = 0.16
 
 
 class Intake:

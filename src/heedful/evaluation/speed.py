@@ -91,6 +91,7 @@ def _encode(turn: Path) -> Job:
     import transformers
 
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         model = transformers.Wav2Vec2Model.from_pretrained(WAV2VEC2).eval()
     except OSError as error:

@@ -14,18 +14,9 @@ MARKED = ("fearful", "sad", "angry", "disgusted")  # each has a head of its own,
 SIGNS = (*MARKED, "burst", "sob", "flatter", "drawl")
 MAX_CALM_TURNS = 3
 
-_SPEECH, _MURMUR, _SOB, _LAUGH, _COUGH, _NOISE = range(len(SOUNDS))
 _MARKED = [EMOTIONS.index(name) for name in MARKED]
 _AT_EASE = [EMOTIONS.index("neutral"), EMOTIONS.index("happy")]
 _BLEND = 4.0  # softens the choice between an emotion's prototypes
-_MURMUR_ALLOWANCE = 4.0  # a sob that sounds somewhat like a sigh is still a sob
-
-
-@dataclass(frozen=True)
-class Sounds:
-    speech: float  # the probability that some window holds speech
-    burst: float  # log-odds that two neighbouring windows hold a sob, as against speech or noise
-    sob: float  # log-odds that what is not speech is a sob, as against a laugh, a cough or a sigh
 
 
 @dataclass(frozen=True)
@@ -66,19 +57,8 @@ class Heads:
         against_ease = logits[_MARKED] - np.logaddexp.reduce(logits[_AT_EASE])
         return dict(zip(MARKED, (own + self.marked_trust * against_ease).tolist(), strict=True))
 
-    def sounds(self, windows: Floats) -> Sounds:
-        """A burst is found where it stands out; telling a sob from a laugh takes all the windows it spans."""
-        logits = np.einsum("wf,sf->ws", windows, self.sound_weights) + self.sound_biases
-        shares = softmax(logits)
-        bursting = shares[:, [_MURMUR, _SOB, _LAUGH, _COUGH]].sum(axis=1) ** 3 + 1e-12
-        pooled = np.average(logits, axis=0, weights=bursting)
-        rival = max(np.logaddexp(pooled[_LAUGH], pooled[_COUGH]), pooled[_MURMUR] - _MURMUR_ALLOWANCE)
-        sobbing = logits[:, _SOB] - np.logaddexp(logits[:, _SPEECH], logits[:, _NOISE])
-        return Sounds(
-            speech=float(shares[:, [_SPEECH, _MURMUR]].sum(axis=1).max()),
-            burst=float(((sobbing[1:] + sobbing[:-1]) / 2 if len(sobbing) > 1 else sobbing).max()),
-            sob=float(pooled[_SOB] - rival),
-        )
+    def sound_logits(self, windows: Floats) -> Floats:
+        return np.einsum("wf,sf->ws", windows, self.sound_weights) + self.sound_biases
 
 
 @cache

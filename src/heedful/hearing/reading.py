@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from heedful.audio.activity import has_speech
-from heedful.hearing import heads, pitch, prosody, voice
+from heedful.hearing import heads, pitch, prosody, sounds, voice
 from heedful.hearing.baseline import PHRASE_SECONDS, Baseline
 from heedful.hearing.heads import MARKED, SIGNS, Heads, softmax
+from heedful.hearing.sounds import Sounds
 from heedful.hearing.spectrum import analyse
 from heedful.records import EMOTIONS, RATE, Floats, Prosody, Reading
 
@@ -21,18 +22,21 @@ _USUAL_SYLLABLE_RATE = 4.5
 class Measured:
     """The costly part of hearing a turn. It does not depend on earlier turns."""
 
-    features: voice.Features
+    features: Floats
+    sounds: Sounds
     prosody: Prosody
     loud_db: float
     has_speech: bool
 
 
-def measure(samples: Floats, known_speech: bool = False) -> Measured | None:
+def measure(samples: Floats, known_speech: bool = False, model: Heads | None = None) -> Measured | None:
     """None for digital silence."""
     if not (spectrum := analyse(samples)):
         return None
+    features = voice.encode(spectrum)
     return Measured(
-        voice.encode(spectrum),
+        features.turn,
+        sounds.name(spectrum, features, model or heads.load()),
         prosody.measure(spectrum, pitch.track(spectrum)),
         spectrum.loud_db,
         known_speech or has_speech(samples, from_seconds=spectrum.offset),
@@ -49,7 +53,7 @@ def judge(measured: Measured | None, start: float, end: float, baseline: Baselin
     if measured is None:
         return nothing
     model = heads.load()
-    logits = baseline.emotion_logits(model, measured.features.turn)
+    logits = baseline.emotion_logits(model, measured.features)
     raw, spoken = evidence(model, measured, logits, baseline)
     signs = dict(zip(SIGNS, ((raw - model.sign_edges) * model.sign_scales).tolist(), strict=True))
     shares = softmax(logits / model.temperatures[baseline.calm_turns(model)]).astype(float)
@@ -66,7 +70,7 @@ def judge(measured: Measured | None, start: float, end: float, baseline: Baselin
         sure = 1 / (1 + np.exp(-reading.sobbing))
         shares = (1 - sure) * shares + sure * (np.array(EMOTIONS) == "sad")
     elif max(reading.sobbing, *(signs[name] for name in MARKED)) < 0:
-        baseline.learn(model, measured.features.turn, measured.prosody, measured.loud_db)
+        baseline.learn(model, measured.features, measured.prosody, measured.loud_db)
     emotions = dict(zip(EMOTIONS, shares.round(4).tolist(), strict=True))
     return reading.model_copy(update={"signs": signs, "emotions": emotions})
 
@@ -77,12 +81,16 @@ def worded(reading: Reading, text: str) -> Reading:
 
 def evidence(model: Heads, measured: Measured, logits: Floats, baseline: Baseline) -> tuple[Floats, bool]:
     """Each of SIGNS before it is set against ordinary callers, and whether this is speech at all."""
-    turn, heard = measured.features.turn, measured.prosody
-    sounds = model.sounds(measured.features.windows)
+    turn, heard = measured.features, measured.prosody
     # Half the turn alone and half against the baseline: a wrong baseline cannot hide a marked voice.
     raw = model.marked(turn, (logits + model.emotion_logits(turn)) / 2)
-    raw |= {"burst": sounds.burst, "sob": sounds.sob, "flatter": baseline.flatter(heard), "drawl": 0.0}
+    raw |= {
+        "burst": measured.sounds.burst,
+        "sob": measured.sounds.sob,
+        "flatter": baseline.flatter(heard),
+        "drawl": 0.0,
+    }
     if heard.syllables_per_second and heard.speech_seconds >= PHRASE_SECONDS:
         raw["drawl"] = float(np.log(_USUAL_SYLLABLE_RATE / heard.syllables_per_second))
-    spoken = sounds.speech > (_LIKELY_SPEECH if measured.has_speech else _SURELY_SPEECH)
+    spoken = measured.sounds.speech > (_LIKELY_SPEECH if measured.has_speech else _SURELY_SPEECH)
     return np.array([raw[name] for name in SIGNS], np.float32), spoken

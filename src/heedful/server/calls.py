@@ -105,7 +105,9 @@ async def _incoming(socket: WebSocket, idle_seconds: float) -> AsyncIterator[Inc
         if frame["type"] == "websocket.disconnect":
             return
         item = frame["bytes"] if frame.get("bytes") is not None else _parse(frame["text"])
-        if item == Signal(type="hang_up") or (isinstance(item, twilio.Event) and item.event == "stop"):
+        if isinstance(item, Signal) and item.type == "hang_up":
+            return
+        if isinstance(item, twilio.Event) and item.event == "stop":
             return
         yield item
 

@@ -77,7 +77,8 @@ class Line:
     async def _publish(self) -> None:
         """New turns, and the latest one again if its words came late."""
         before, self._published = self._published, self._call.turns
-        for index, turn in list(enumerate(self._published))[max(len(before) - 1, 0) :]:
+        first = max(len(before) - 1, 0)
+        for index, turn in enumerate(self._published[first:], first):
             if index >= len(before):
                 self._service.metrics.turn(turn)
             elif turn is before[index]:

@@ -1,0 +1,302 @@
+"""`heedful serve`, on loopback."""
+
+import base64
+import json
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import pytest
+from support import AFRAID, CALM, ORDER, heedful, joined, lines, path, samples, saved, serving, until
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from heedful import Call, Policy
+from heedful.hearing import voice
+from heedful.hearing.spectrum import analyse
+
+TOOL = "approve_transfer"
+
+
+def pcm(*parts, encoding="s16le", rate=16_000):
+    return saved(joined(*parts).samples, encoding, f"pcm_{encoding}", rate)
+
+
+class Phone:
+    def __init__(self, socket):
+        self.socket, self.received = socket, []
+
+    def say(self, *parts):
+        data = pcm(*parts)
+        for start in range(0, len(data), 3200):
+            self.socket.send(data[start : start + 3200])
+        return self
+
+    def send(self, type, **fields):
+        self.socket.send(json.dumps({"type": type, **fields}))
+        return self
+
+    def next(self, type):
+        while True:
+            self.received.append(message := json.loads(self.socket.recv(60)))
+            if message["type"] == type:
+                return message
+
+    def check(self, tool=TOOL, **arguments):
+        return self.send("check", tool=tool, arguments=arguments).next("verdict")["decision"]
+
+    def rest(self):
+        self.received += [json.loads(message) for message in self.socket]
+        return [message for message in self.received if message["type"] == "turn"]
+
+
+@contextmanager
+def phone(address, query="rate=16000", **options):
+    with connect(f"ws://{address}/v1/calls?{query}", proxy=None, **options) as socket:
+        yield Phone(socket)
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serving() as running:
+        yield running
+
+
+def metric(address, name):
+    found = [line for line in httpx.get(f"http://{address}/metrics").text.splitlines() if line.startswith(f"{name} ")]
+    return float(found[0].split()[-1]) if found else 0
+
+
+def test_a_recording_in_and_turns_out(address):
+    recording = saved(joined(CALM, 2.0, AFRAID).samples)
+    expected = [turn.cues for turn in Call(words="off").hear_recording(recording)]
+    for body in ({"content": recording}, {"files": {"file": recording}}):
+        turns = httpx.post(f"http://{address}/v1/hear", **body, timeout=60).json()["turns"]
+        assert [turn["cues"] for turn in turns] == expected
+        assert [turn["verdicts"][TOOL]["decision"] for turn in turns] == ["allow", "check"]
+
+
+@pytest.mark.parametrize(("query", "body", "cause"), [("", b"", "empty"), ("", b"hello" * 99, "not an audio"), ("channel=x", b"", "channel")])
+def test_a_bad_recording_is_a_400_that_names_the_cause(address, query, body, cause):
+    response = httpx.post(f"http://{address}/v1/hear?{query}", content=body)
+    assert response.status_code == 400 and cause in response.json()["error"]["message"]
+
+
+def test_the_api_describes_itself(address):
+    assert {"/v1/hear", "/healthz", "/metrics"} <= set(httpx.get(f"http://{address}/openapi.json").json()["paths"])
+
+
+def test_a_held_action_is_asked_about_and_then_allowed(address):
+    holds = metric(address, 'heedful_holds_total{mode="enforced"}')
+    with phone(address, "rate=16000&words=host") as call:
+        assert call.say(AFRAID).send("end_turn", text="Send it.").check(amount=5) == "check"
+        assert "fear" in call.received[-2]["flags"]
+        call.say(CALM, 1.5).send("check", tool=TOOL, arguments={"amount": 5}, id=7).send("transcript", text="Yes.")
+        assert call.next("verdict").items() >= {"id": 7, "decision": "allow"}.items()
+        assert call.send("hang_up").rest()[-1]["text"] == "Yes."
+    assert metric(address, 'heedful_holds_total{mode="enforced"}') == holds + 1
+    assert metric(address, 'heedful_flags_total{cue="fear"}') and metric(address, "heedful_verdict_seconds_count")
+
+
+@pytest.mark.parametrize("sizes", [[333, 0, 1], [10**7]])
+@pytest.mark.parametrize(("encoding", "rate"), [("s16le", 8000), ("mulaw", 8000), ("s16le", 24_000)])
+def test_chunks_of_any_size_give_the_files_turns(address, sizes, encoding, rate):
+    data = pcm(ORDER, 1.0, AFRAID, 1.5, encoding=encoding, rate=rate)
+    with phone(address, f"rate={rate}&encoding={encoding}") as call:
+        position = 0
+        while position < len(data):
+            for size in sizes:
+                call.socket.send(data[position : position + size])
+                position += size
+        turns = call.send("hang_up").rest()
+    whole = Call(words="off").hear_recording(data, rate=rate, encoding=encoding)
+    assert [(turn["start"], turn["end"], turn["cues"]) for turn in turns] == [(t.start, t.end, t.cues) for t in whole]
+
+
+@pytest.mark.parametrize(
+    ("query", "message", "cause"),
+    [
+        ("", b"\0\0", "state the audio's rate"),
+        ("rate=8000&encoding=gsm", None, "unknown encoding"),
+        ("rate=8", None, "sample rate"),
+        ("rate=8000", "{", "must be JSON"),
+        ("rate=8000", "[" * 100_000, "must be JSON"),
+        ("rate=8000", '{"type": "check"}', "tool"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_stream_is_told_why(address, query, message, cause):
+    with phone(address, query) as call:
+        if message:
+            call.socket.send(message)
+        assert cause in call.next("error")["message"]
+        with pytest.raises(ConnectionClosed):
+            call.next("nothing")
+
+
+def test_parallel_checks_wait_for_the_hearing_and_an_unguarded_one_does_not(address, stalled):
+    with phone(address) as call:
+        assert call.say(CALM, 1.5).check() == "allow"
+        stalled.clear()
+        call.say(AFRAID, 1.5).send("check", tool=TOOL, id=1).send("check", tool=TOOL, id=2)
+        assert call.send("check", tool="get_balance", id=3).next("verdict")["id"] == 3
+        stalled.set()
+        assert [call.next("verdict")["cues"][0] for _ in range(2)] == ["fear", "fear"]
+
+
+def test_a_caller_who_never_stops_talking_is_still_heard(address):
+    with phone(address) as call:
+        afraid, calm = (analyse(samples(clip)).samples for clip in (AFRAID, CALM))
+        assert call.say(*[afraid] * 4).check() == "check"
+        assert call.say(calm).check() == "check"  # began before the question, so it is no answer
+
+
+def test_barging_in_on_the_question_is_no_answer(address):
+    with phone(address) as call:
+        call.say(AFRAID, 1.5).send("check", tool=TOOL, asked=False).next("verdict")
+        assert call.say(CALM).send("asked").say(1.5).check() == "check"
+        assert call.say(CALM, 1.5).check() == "allow"
+
+
+def test_a_model_fault_holds_one_call_and_leaves_the_other(address, monkeypatch):
+    with phone(address) as faulty, phone(address) as other:
+        assert faulty.say(CALM, 1.5).check() == other.say(CALM, 1.5).check() == "allow"
+        with monkeypatch.context() as patch:
+            patch.setattr(voice, "encode", lambda spectrum: 1 / 0)
+            assert faulty.say(CALM, 1.5).next("error")["message"] == "the hearing failed"
+        assert (faulty.check(), other.check()) == ("check", "allow")
+    assert metric(address, "heedful_turns_not_heard_total")
+
+
+def twilio_start(call, id, **parameters):
+    format = {"encoding": "audio/x-mulaw", "sampleRate": 8000, "channels": 1}
+    start = {"callSid": id, "tracks": ["inbound", "outbound"], "mediaFormat": format, "customParameters": parameters}
+    call.socket.send(json.dumps({"event": "connected", "protocol": "Call", "version": "1.0.0"}))
+    call.socket.send(json.dumps({"event": "start", "sequenceNumber": "1", "start": start, "streamSid": "MZ1"}))
+
+
+@pytest.mark.parametrize(
+    ("caller", "agent", "dropped", "decision"),
+    [(CALM, AFRAID, None, "allow"), (AFRAID, CALM, None, "check"), (CALM, CALM, 20, "check")],
+)
+def test_twilio_is_heard_on_the_callers_track_alone(address, caller, agent, dropped, decision):
+    tracks = {name: pcm(clip, 4.0, encoding="mulaw", rate=8000) for name, clip in (("inbound", caller), ("outbound", agent))}
+    with phone(address, "") as call:
+        twilio_start(call, id := f"CA{decision}{dropped}")
+        for chunk in (chunk for chunk in range(250) if chunk != dropped):
+            for track, data in tracks.items():
+                payload = base64.b64encode(data[160 * chunk : 160 * chunk + 160]).decode()
+                media = {"track": track, "chunk": str(chunk + 1), "timestamp": str(20 * chunk), "payload": payload}
+                call.socket.send(json.dumps({"event": "media", "media": media, "streamSid": "MZ1"}))
+        call.socket.send(json.dumps({"event": "dtmf", "dtmf": {"digit": "1"}}))
+        turn = call.next("turn")
+        assert turn["prosody"]["pitch_hz"] == pytest.approx(Call().hear(path(caller), "").prosody.pitch_hz, rel=0.1)
+        url = f"http://{address}/v1/calls/{id}"
+        assert httpx.post(f"{url}/check", json={"tool": TOOL}).json()["decision"] == decision
+        assert len(httpx.get(f"{url}/turns").json()) == 1
+        call.socket.send(json.dumps({"event": "stop"}))
+        call.rest()
+    assert httpx.post(f"{url}/check", json={"tool": TOOL}).status_code == 404
+
+
+def test_a_dropped_socket_on_an_open_question_reaches_the_callback():
+    posts = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posts.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        threading.Thread(target=hook.serve_forever, daemon=True).start()
+        with serving(escalate_url=f"http://127.0.0.1:{hook.server_port}/") as address:
+            with phone(address, "rate=16000&id=dropped") as call:
+                assert call.say(AFRAID).check() == "check"
+                call.socket.socket.shutdown(2)
+            until(lambda: posts)
+            with phone(address, "rate=16000&id=again") as call:
+                call.say(AFRAID, 1.5).check()
+                assert "answer" in call.say(AFRAID, 1.5).next("escalate")["reason"]
+                assert (call.check(), call.send("release").check()) == ("escalate", "allow")
+        hook.shutdown()
+    assert [post["call"] for post in posts] == ["dropped", "again"]
+    assert "hung up" in posts[0]["verdict"]["reason"]
+
+
+def test_shadow_mode_switches_mid_call_and_its_log_replays(tmp_path):
+    log, lenient = tmp_path / "verdicts.jsonl", tmp_path / "lenient.toml"
+    lenient.write_text(Policy(tools={TOOL: {"cues": ["sarcasm"]}}).to_toml())
+    with serving(shadow=True, log=log) as address, phone(address) as call:
+        assert (call.say(AFRAID).check(), call.received[-1]["would"]) == ("allow", "check")
+        assert httpx.put(f"http://{address}/v1/shadow", json={"shadow": False}).json() == {"shadow": False}
+        assert call.check() == "check"
+    replayed = lines(heedful("replay", log, "--policy", lenient, "--json"))
+    assert [(line["logged"], line["decision"]) for line in replayed] == [("check", "allow")] * 2
+    assert "0 of 2 verdicts would change" in heedful("replay", log, "--policy", "banking").stdout
+    assert "line 1: not a verdict" in heedful("replay", lenient, "--policy", "banking", status=1).stderr
+
+
+def test_past_a_limit_it_refuses_at_once():
+    with serving(max_calls=2, max_body_bytes=200_000, max_recording_seconds=3) as address, ExitStack() as open_calls:
+        url = f"http://{address}/v1/hear"
+        assert httpx.post(url, content=bytes(200_001)).status_code == 413
+        assert httpx.post(url, content=iter([bytes(150_000)] * 2)).status_code == 413
+        assert "limit of 3 s" in httpx.post(url, content=saved(joined(4.0).samples)).text
+        first, _ = (open_calls.enter_context(phone(address)) for _ in range(2))
+        assert httpx.post(url, content=b"").status_code == 503
+        with pytest.raises(InvalidStatus, match="503"):
+            open_calls.enter_context(phone(address))
+        assert first.say(CALM).check() == "allow"
+    with serving(idle_seconds=0.1) as address, phone(address) as call:
+        assert "nothing arrived" in call.next("error")["message"]
+
+
+def test_browsers_on_other_origins_are_refused(address):
+    url = f"http://{address}/v1/shadow"
+    assert httpx.get(url, headers={"origin": f"http://{address}"}).status_code == 200
+    for headers in ({"origin": "https://shop.example"}, {"origin": "null"}, {"host": "shop.example"}):
+        assert httpx.get(url, headers=headers).status_code == 403
+    with pytest.raises(InvalidStatus, match="403"), phone(address, origin="https://shop.example"):
+        pass
+
+
+def test_with_a_key_everything_but_health_needs_it():
+    with serving(key="s3cret") as address:
+        for key, status in ((None, 401), ("wrong", 401), ("s3cret", 200)):
+            headers = {"authorization": f"Bearer {key}"} if key else {}
+            assert httpx.get(f"http://{address}/metrics", headers=headers).status_code == status
+        with phone(address) as call:
+            assert "key" in call.next("error")["message"]
+        with phone(address, additional_headers={"authorization": "Bearer s3cret"}) as call:
+            assert call.next("ready")["call"]
+        for key, reply in (("wrong", "error"), ("s3cret", "ready")):
+            with phone(address, "") as call:
+                twilio_start(call, "CA1", key=key)
+                assert call.next(reply) == call.received[0]
+
+
+def test_the_command_serves_on_loopback_and_needs_a_key_for_anything_else():
+    refused = heedful("serve", "--policy", "banking", "--host", "0.0.0.0", status=1, env={"HEEDFUL_KEY": ""})
+    assert "HEEDFUL_KEY" in refused.stderr
+    command = [sys.executable, "-m", "heedful", "serve", "--port", "0", "--policy", "banking"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            assert url.startswith("http://127.0.0.1:")
+            until(lambda: httpx.get(f"{url}/healthz", timeout=60).is_success)
+            heard = httpx.post(f"{url}/v1/hear", content=path(ORDER).read_bytes(), timeout=60)
+            assert "coffee" in heard.json()["turns"][0]["text"]
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+def test_bench_load_counts_every_turn():
+    lone, several, churn = lines(heedful("bench", "load", "--calls", "3", "--turns", "1", "--churn", "10", "--json"))
+    assert [(each["calls"], each["turns"], each["turns_lost"]) for each in (lone, several)] == [(1, 2, 0), (3, 3, 0)]
+    assert several["p95_times_lone"] == pytest.approx(several["p95_ms"] / lone["p95_ms"], abs=0.02)
+    assert churn["calls"] == 10
