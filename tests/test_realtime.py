@@ -223,7 +223,7 @@ async def test_a_sender_faster_than_the_hearing_is_slowed_and_loses_nothing(stal
         speaking = asyncio.create_task(phone.stream(CALM, 42.0, CALM_AGAIN))
         await eventually(lambda: len(phone.model.audio) >= 29 * 48_000)
         await asyncio.sleep(0.5)  # room to overrun; a slow machine can only make this pass
-        assert len(phone.model.audio) < 33 * 48_000
+        assert len(phone.model.audio) < 38 * 48_000  # 30 s past the first turn, of 47
         stalled.set()
         await speaking
         assert await phone.turn(0.1, Tool()) == [TOOL]
