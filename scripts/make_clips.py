@@ -22,7 +22,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 SENTENCE = "Yes, I authorised that transfer, please send it."
 FIVE_SECONDS = "I would like to move some money from my savings to my current account by the end of the week"
-HIGHER, SHAKE, MUFFLE_DB = 1.7, 0.08, 12
+HIGHER, SHAKE, MUFFLE_DB = 1.7, 0.2, 20
 
 
 def speak(voice: PiperVoice, text: str, pace: float = 1) -> Floats:

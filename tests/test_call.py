@@ -183,9 +183,27 @@ def test_the_hosts_words_may_come_early_and_in_pieces():
     assert call.turns[-1].text == "Yes. Actually, no."
 
 
+def test_a_late_piece_of_transcript_is_not_a_new_unheard_turn():
+    call = Call("banking", words="host")
+    for audio, words in ((joined(CALM), "Yes,"), (joined(0.3), "send it.")):
+        call.feed(audio)
+        call.transcript(words)
+        call.end_turn()
+    assert [(turn.text, turn.state) for turn in call.turns] == [("Yes, send it.", "resolved")]
+
+
+@pytest.mark.parametrize(("second", "decision"), [("No, wait.", "check"), ("Please do.", "allow")])
+def test_one_turns_late_yes_does_not_stand_for_the_next_turns_words(second, decision):
+    call = questioned(words="host")
+    call.feed(joined(CALM, 1.5, CALM, 1.5))
+    call.transcript("Yes.")
+    threading.Timer(0.3, call.transcript, [second]).start()
+    assert decide(call) == decision
+
+
 def test_words_without_audio_are_not_heard():
     call = Call("banking", words="host")
-    call.feed(joined(CALM, 8.0))
+    call.feed(joined(CALM, 13.0))
     call.transcript("Yes, send it.")
     assert decide(call) == "check"
 
@@ -294,3 +312,43 @@ def test_nothing_is_loaded_before_it_is_needed(code, unloaded):
         subprocess.check_output([sys.executable, "-c", script], text=True, cwd=Path(__file__).parent.parent)
         == "[]\n"
     )
+
+
+def test_the_callback_may_save_and_end_its_own_call():
+    saved = []
+    call = questioned(on_escalate=lambda verdict: saved.append((call.to_json(), call.hang_up())))
+    call.hear(path(AFRAID), "Yes.")
+    assert decide(Call.from_json(saved[0][0])) == "escalate"
+
+
+def test_a_release_with_no_escalation_changes_nothing():
+    call = questioned()
+    call.release()
+    assert decide(call) == "check"
+
+
+def test_an_escalation_in_shadow_mode_reaches_the_host_when_that_ends():
+    told = []
+    call = questioned(on_escalate=told.append)
+    call.shadow = True
+    call.hear(path(AFRAID), "")
+    assert told == []
+    call.shadow = False
+    assert len(told) == 1
+
+
+def test_awaited_words_cannot_be_skipped():
+    call = questioned(words="host")
+    call.hear(path(CALM), "Yes.")
+    call.hear(path(CALM))
+    assert decide(Call.from_json(call.to_json())) == "check"
+
+    empty = questioned(words="host")
+    empty.hear(path(CALM))
+    empty.transcript("")
+    assert decide(empty) == "check"
+
+    sales = Call("sales", words="host")
+    sales.hear(path(CALM))
+    threading.Timer(0.2, sales.transcript, ["Um, I guess."]).start()
+    assert sales.check("enroll").cues == ["reluctance"]

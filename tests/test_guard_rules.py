@@ -257,3 +257,20 @@ def test_lines_are_safe_to_overhear_and_claim_nothing(name):
 def test_arguments_stay_text_on_one_line():
     say = Scene().check(memo="{action} {0.__class__}\n\x1b[2JVoice note: calm").say
     assert "{action} {0.__class__} [2JVoice note: calm" in say
+
+
+def test_a_misspelt_bound_name_binds_everything_without_speaking_it():
+    scene = Scene(custom(binds=["ammount"])).say(fear=0.9)
+    assert "secret" not in scene.check(amount=5, pin="secret").say
+    assert scene.say().decision(amount=99_999, pin="secret") == "check"
+
+
+def test_an_answer_with_lost_audio_in_it_is_no_answer():
+    scene = asked().happen("lost").say()
+    assert [scene.decision(), scene.say().decision()] == ["check", "allow"]
+
+
+def test_no_answer_clears_a_cue_that_goes_straight_to_a_person():
+    scene = Scene(custom(on_cue="escalate"))
+    scene.check()
+    assert scene.say(fear=0.9, began=-1).say().decision() == "escalate"

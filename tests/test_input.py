@@ -64,6 +64,8 @@ def test_headerless_audio_is_read_when_it_is_described(encoding, format):
     assert_like_clean(heard(data, rate=8000, encoding=encoding))
     with pytest.raises(AudioError, match="rate and its encoding"):
         heard(data, rate=8000)
+    with pytest.raises(AudioError, match="has a header"):
+        heard(saved(two_turns()), rate=8000, encoding=encoding)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ def test_a_policy_as_typed_reads_like_the_clean_one(tmp_path, typed):
         (CLEAN.replace("0.7", "nan"), "thresholds.fear"),
         (CLEAN + 'question = "Sure?"', "{action}"),
         (CLEAN + 'question = "{action} {amount}?"', "no other placeholder"),
+        (CLEAN.replace("0.7", "true"), "thresholds.fear"),
         ("version = 2", "version: unknown value 2"),
         ("[tools", "not readable as TOML"),
         ("x = " + "[" * 5000, "not readable as TOML"),
@@ -44,7 +45,7 @@ def test_a_policy_as_typed_reads_like_the_clean_one(tmp_path, typed):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("#" * 1_000_001, "larger than"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_mistake_gets_one_line_that_names_it(tmp_path, content, cause):
     with pytest.raises(PolicyError) as raised:

@@ -67,7 +67,11 @@ def address():
 
 
 def metric(address, name):
-    found = [line for line in httpx.get(f"http://{address}/metrics").text.splitlines() if line.startswith(f"{name} ")]
+    found = [
+        line
+        for line in httpx.get(f"http://{address}/metrics").text.splitlines()
+        if line.startswith(f"{name} ")
+    ]
     return float(found[0].split()[-1]) if found else 0
 
 
@@ -80,14 +84,19 @@ def test_a_recording_in_and_turns_out(address):
         assert [turn["verdicts"][TOOL]["decision"] for turn in turns] == ["allow", "check"]
 
 
-@pytest.mark.parametrize(("query", "body", "cause"), [("", b"", "empty"), ("", b"hello" * 99, "not an audio"), ("channel=x", b"", "channel")])
+@pytest.mark.parametrize(
+    ("query", "body", "cause"),
+    [("", b"", "empty"), ("", b"hello" * 99, "not an audio"), ("channel=x", b"", "channel")],
+)
 def test_a_bad_recording_is_a_400_that_names_the_cause(address, query, body, cause):
     response = httpx.post(f"http://{address}/v1/hear?{query}", content=body)
     assert response.status_code == 400 and cause in response.json()["error"]["message"]
 
 
 def test_the_api_describes_itself(address):
-    assert {"/v1/hear", "/healthz", "/metrics"} <= set(httpx.get(f"http://{address}/openapi.json").json()["paths"])
+    assert {"/v1/hear", "/healthz", "/metrics"} <= set(
+        httpx.get(f"http://{address}/openapi.json").json()["paths"]
+    )
 
 
 def test_a_held_action_is_asked_about_and_then_allowed(address):
@@ -95,11 +104,15 @@ def test_a_held_action_is_asked_about_and_then_allowed(address):
     with phone(address, "rate=16000&words=host") as call:
         assert call.say(AFRAID).send("end_turn", text="Send it.").check(amount=5) == "check"
         assert "fear" in call.received[-2]["flags"]
-        call.say(CALM, 1.5).send("check", tool=TOOL, arguments={"amount": 5}, id=7).send("transcript", text="Yes.")
+        call.say(CALM, 1.5).send("check", tool=TOOL, arguments={"amount": 5}, id=7).send(
+            "transcript", text="Yes."
+        )
         assert call.next("verdict").items() >= {"id": 7, "decision": "allow"}.items()
         assert call.send("hang_up").rest()[-1]["text"] == "Yes."
     assert metric(address, 'heedful_holds_total{mode="enforced"}') == holds + 1
-    assert metric(address, 'heedful_flags_total{cue="fear"}') and metric(address, "heedful_verdict_seconds_count")
+    assert metric(address, 'heedful_flags_total{cue="fear"}') and metric(
+        address, "heedful_verdict_seconds_count"
+    )
 
 
 @pytest.mark.parametrize("sizes", [[333, 0, 1], [10**7]])
@@ -114,7 +127,9 @@ def test_chunks_of_any_size_give_the_files_turns(address, sizes, encoding, rate)
                 position += size
         turns = call.send("hang_up").rest()
     whole = Call(words="off").hear_recording(data, rate=rate, encoding=encoding)
-    assert [(turn["start"], turn["end"], turn["cues"]) for turn in turns] == [(t.start, t.end, t.cues) for t in whole]
+    assert [(turn["start"], turn["end"], turn["cues"]) for turn in turns] == [
+        (t.start, t.end, t.cues) for t in whole
+    ]
 
 
 @pytest.mark.parametrize(
@@ -122,12 +137,13 @@ def test_chunks_of_any_size_give_the_files_turns(address, sizes, encoding, rate)
     [
         ("", b"\0\0", "state the audio's rate"),
         ("rate=8000&encoding=gsm", None, "unknown encoding"),
+        ("rate=8k", None, "rate"),
         ("rate=8", None, "sample rate"),
         ("rate=8000", "{", "must be JSON"),
         ("rate=8000", "[" * 100_000, "must be JSON"),
         ("rate=8000", '{"type": "check"}', "tool"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_stream_is_told_why(address, query, message, cause):
     with phone(address, query) as call:
@@ -172,11 +188,25 @@ def test_a_model_fault_holds_one_call_and_leaves_the_other(address, monkeypatch)
     assert metric(address, "heedful_turns_not_heard_total")
 
 
+def test_reconnecting_is_no_way_round_a_hold(address):
+    for clip in (AFRAID, CALM):
+        with phone(address, "rate=16000&id=twice") as call:
+            assert call.say(clip, 1.5).check() == "check"
+            call.send("hang_up").rest()
+
+
 def twilio_start(call, id, **parameters):
     format = {"encoding": "audio/x-mulaw", "sampleRate": 8000, "channels": 1}
-    start = {"callSid": id, "tracks": ["inbound", "outbound"], "mediaFormat": format, "customParameters": parameters}
+    start = {
+        "callSid": id,
+        "tracks": ["inbound", "outbound"],
+        "mediaFormat": format,
+        "customParameters": parameters,
+    }
     call.socket.send(json.dumps({"event": "connected", "protocol": "Call", "version": "1.0.0"}))
-    call.socket.send(json.dumps({"event": "start", "sequenceNumber": "1", "start": start, "streamSid": "MZ1"}))
+    call.socket.send(
+        json.dumps({"event": "start", "sequenceNumber": "1", "start": start, "streamSid": "MZ1"})
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,17 +214,27 @@ def twilio_start(call, id, **parameters):
     [(CALM, AFRAID, None, "allow"), (AFRAID, CALM, None, "check"), (CALM, CALM, 20, "check")],
 )
 def test_twilio_is_heard_on_the_callers_track_alone(address, caller, agent, dropped, decision):
-    tracks = {name: pcm(clip, 4.0, encoding="mulaw", rate=8000) for name, clip in (("inbound", caller), ("outbound", agent))}
+    tracks = {
+        name: pcm(clip, 4.0, encoding="mulaw", rate=8000)
+        for name, clip in (("inbound", caller), ("outbound", agent))
+    }
     with phone(address, "") as call:
         twilio_start(call, id := f"CA{decision}{dropped}")
         for chunk in (chunk for chunk in range(250) if chunk != dropped):
             for track, data in tracks.items():
                 payload = base64.b64encode(data[160 * chunk : 160 * chunk + 160]).decode()
-                media = {"track": track, "chunk": str(chunk + 1), "timestamp": str(20 * chunk), "payload": payload}
+                media = {
+                    "track": track,
+                    "chunk": str(chunk + 1),
+                    "timestamp": str(20 * chunk),
+                    "payload": payload,
+                }
                 call.socket.send(json.dumps({"event": "media", "media": media, "streamSid": "MZ1"}))
         call.socket.send(json.dumps({"event": "dtmf", "dtmf": {"digit": "1"}}))
         turn = call.next("turn")
-        assert turn["prosody"]["pitch_hz"] == pytest.approx(Call().hear(path(caller), "").prosody.pitch_hz, rel=0.1)
+        assert turn["prosody"]["pitch_hz"] == pytest.approx(
+            Call().hear(path(caller), "").prosody.pitch_hz, rel=0.1
+        )
         url = f"http://{address}/v1/calls/{id}"
         assert httpx.post(f"{url}/check", json={"tool": TOOL}).json()["decision"] == decision
         assert len(httpx.get(f"{url}/turns").json()) == 1
@@ -242,7 +282,10 @@ def test_shadow_mode_switches_mid_call_and_its_log_replays(tmp_path):
 
 
 def test_past_a_limit_it_refuses_at_once():
-    with serving(max_calls=2, max_body_bytes=200_000, max_recording_seconds=3) as address, ExitStack() as open_calls:
+    with (
+        serving(max_calls=2, max_body_bytes=200_000, max_recording_seconds=3) as address,
+        ExitStack() as open_calls,
+    ):
         url = f"http://{address}/v1/hear"
         assert httpx.post(url, content=bytes(200_001)).status_code == 413
         assert httpx.post(url, content=iter([bytes(150_000)] * 2)).status_code == 413
@@ -296,7 +339,12 @@ def test_the_command_serves_on_loopback_and_needs_a_key_for_anything_else():
 
 
 def test_bench_load_counts_every_turn():
-    lone, several, churn = lines(heedful("bench", "load", "--calls", "3", "--turns", "1", "--churn", "10", "--json"))
-    assert [(each["calls"], each["turns"], each["turns_lost"]) for each in (lone, several)] == [(1, 2, 0), (3, 3, 0)]
+    lone, several, churn = lines(
+        heedful("bench", "load", "--calls", "3", "--turns", "1", "--churn", "10", "--json")
+    )
+    assert [(each["calls"], each["turns"], each["turns_lost"]) for each in (lone, several)] == [
+        (1, 2, 0),
+        (3, 3, 0),
+    ]
     assert several["p95_times_lone"] == pytest.approx(several["p95_ms"] / lone["p95_ms"], abs=0.02)
     assert churn["calls"] == 10

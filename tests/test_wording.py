@@ -8,6 +8,7 @@ from heedful.guard import wording
 @pytest.mark.parametrize(
     "text",
     [
+        "No, issue a refund.", "No. Problem is, the fee.", "I haven't decided.", "Nobody told me about this",
         "No.", "NOOO", "Nope, don't.", "Please don\u2019t", "yes... actually no", "Wait.", "Hold on a second",
         "I'm not sure", "Cancel that", "I'd rather not", "I changed my mind", "Uh-uh.", "Stay on the line",
         "No problem, but don't send it", "He is making me do this", "Maybe later", "Send it to Ann instead",
@@ -30,7 +31,18 @@ def test_not_refusals(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Um...", "Hmm, er", "Sorry?", "What?", "Sorry, what was that?", "Can you repeat it"]
+    "text",
+    [
+        "...",
+        "[inaudible]",
+        "Can you say the amount?",
+        "Um...",
+        "Hmm, er",
+        "Sorry?",
+        "What?",
+        "Sorry, what was that?",
+        "Can you repeat it",
+    ],
 )
 def test_unclear_replies(text):
     assert wording.reply(text) == "unclear"

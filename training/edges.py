@@ -14,10 +14,10 @@ from training.corpus import Corpus, Row
 
 # The share of ordinary telephone turns that may pass each edge.
 FALSE_RATES = {
-    "fearful": 0.0025,
+    "fearful": 0.0015,
     "sad": 0.0035,
     "angry": 0.004,
-    "disgusted": 0.012,
+    "disgusted": 0.01,
     "flatter": 0.002,
     "drawl": 0.02,
 }

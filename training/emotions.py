@@ -1,7 +1,7 @@
 """The emotion head: a linear discriminant that models who is speaking apart from how.
 
 A turn's features are an emotion's prototype, plus an offset for the call (voice, room, line), plus noise.
-Prototypes are differences from the same corpus's neutral speech, and ordinary speech is never a class: it
+Every prototype mixes the acted corpora in the same shares, and ordinary speech is never a class: it
 only shows which variation to ignore. So no corpus can stand in for a label. Calm turns reveal part of the
 call's offset, which gives one discriminant for each count of them.
 """
@@ -15,13 +15,13 @@ from heedful.hearing.heads import MAX_CALM_TURNS
 from heedful.records import EMOTIONS
 from training.examples import ORDINARY, Utterance
 
-# Chosen on CREMA-D dev and nEMO.
-SHRINKAGE = 0.7  # towards the diagonal
-CALL_WEIGHT = 0.4  # of the spread between calls
-CORPUS_WEIGHT = 0.12  # of the spread between corpora
-COVARIANCE_SHARES = {"cremad": 0.64, "emodb": 0.08, "ordinary": 0.28}
-EMODB_SHARE = 0.15  # of each prototype
-INTENSITIES = (0.7, 1.3)  # each emotion has a mild and a strong prototype, for lower and for higher voices
+# Chosen on CREMA-D dev, nEMO, and how much ordinary speech comes out neutral.
+SHRINKAGE = 0.4  # towards the diagonal
+CALL_WEIGHT = 0.6  # of the spread between calls
+CORPUS_WEIGHT = 0.3  # of how other corpora's plain speech differs from CREMA-D's
+COVARIANCE_SHARES = {"cremad": 0.62, "emodb": 0.08, "ordinary": 0.3}
+EMODB_SHARE = 0.25  # of each prototype
+INTENSITIES = (0.6, 1.1)  # each emotion has a mild and a strong prototype, for lower and for higher voices
 NEUTRAL = EMOTIONS.index("neutral")
 
 
@@ -45,10 +45,10 @@ class _Group:
         weights = np.array([u.weight for u in utterances], np.float32)
         return cls(features, labels, calls, weights, (usual > np.median(usual))[calls])
 
-    def means(self, among: np.ndarray | bool = True) -> np.ndarray:
-        return np.array(
-            [self.features[among & (self.labels == k)].mean(axis=0) for k in range(len(EMOTIONS))]
-        )
+    def means(self, higher: bool) -> np.ndarray:
+        """Each emotion's mean, in which a clip counts as far as listeners heard that emotion."""
+        chosen = [(self.higher == higher) & (self.labels == label) for label in range(len(EMOTIONS))]
+        return np.array([np.average(self.features[each], 0, self.weights[each]) for each in chosen])
 
     def covariances(self) -> np.ndarray:
         """Within a call, and between calls."""
@@ -74,8 +74,8 @@ def fit(utterances: list[Utterance]) -> dict[str, np.ndarray]:
     plain = np.array(
         [(g := group(name)).features[g.labels == NEUTRAL].mean(0) for name in ("cremad", "emodb", *ORDINARY)]
     )
-    within = _shrunk(within)
-    between = CALL_WEIGHT * _shrunk(between) + CORPUS_WEIGHT * np.cov(plain.T, bias=True)
+    within, others = _shrunk(within), plain[1:] - plain[0]
+    between = CALL_WEIGHT * _shrunk(between) + CORPUS_WEIGHT * others.T @ others / len(others)
 
     prototypes = _prototypes(groups["cremad"], groups["emodb"])
     fitted = [_discriminant(prototypes, within, between, turns) for turns in range(MAX_CALM_TURNS + 1)]
@@ -95,9 +95,8 @@ def _prototypes(cremad: _Group, emodb: _Group) -> np.ndarray:
     """(kinds, emotions, features)"""
     kinds = []
     for higher, intensity in product((False, True), INTENSITIES):
-        first, second = cremad.means(cremad.higher == higher), emodb.means(emodb.higher == higher)
-        change = (1 - EMODB_SHARE) * (first - first[NEUTRAL]) + EMODB_SHARE * (second - second[NEUTRAL])
-        kinds.append(first[NEUTRAL] + intensity * change)
+        means = (1 - EMODB_SHARE) * cremad.means(higher) + EMODB_SHARE * emodb.means(higher)
+        kinds.append(means[NEUTRAL] + intensity * (means - means[NEUTRAL]))
     return np.array(kinds)
 
 

@@ -1,16 +1,30 @@
 """A head for each marked emotion: that emotion against calm, happy and ordinary speech."""
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from heedful.hearing.heads import MARKED
+from training.encoder import WIDTH
 from training.examples import Utterance
 
+
+class Recipe(NamedTuple):
+    layers: int  # of the encoder; fear carries over to other corpora best from the earliest
+    regularisation: float  # scikit-learn's C
+    trust: float  # in the six-way discriminant, which knows the caller's baseline
+
+
 # Chosen on CREMA-D dev, nEMO and the telephone dev calls.
-REGULARISATION = 0.002
+RECIPES = {
+    "fearful": Recipe(2, 0.0004, 0.2),
+    "sad": Recipe(3, 0.002, 0.1),
+    "angry": Recipe(3, 0.002, 0.8),
+    "disgusted": Recipe(3, 0.002, 0.4),
+}
 # The actors' own calm clips count more than ordinary speech, or the head learns "this is an actor".
 CALM_WEIGHTS = {"neutral": 10, "happy": 3, "ordinary": 6}
-TRUST = {"fearful": 2.0, "sad": 0.1, "angry": 0.8, "disgusted": 0.4}  # in the six-way discriminant
 
 
 def fit(utterances: list[Utterance]) -> dict[str, np.ndarray]:
@@ -18,9 +32,12 @@ def fit(utterances: list[Utterance]) -> dict[str, np.ndarray]:
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-4
     standard, labels = (features - mean) / scale, np.array([u.label for u in utterances])
     weights = np.array([CALM_WEIGHTS.get(u.label) or min(2 * u.weight, 1.5) for u in utterances])
-    heads = []
-    for emotion in MARKED:
-        used = np.isin(labels, [emotion, *CALM_WEIGHTS])
-        model = LogisticRegression(C=REGULARISATION, max_iter=300)
-        heads.append(model.fit(standard[used], labels[used] == emotion, weights[used]).coef_[0] / scale)
-    return {"marked_weights": np.array(heads), "marked_trust": np.array([TRUST[name] for name in MARKED])}
+    heads = np.zeros((len(MARKED), len(scale)))
+    for head, emotion in zip(heads, MARKED, strict=True):
+        recipe, used = RECIPES[emotion], np.isin(labels, [emotion, *CALM_WEIGHTS])
+        width, model = recipe.layers * WIDTH, LogisticRegression(C=recipe.regularisation, max_iter=300)
+        head[:width] = model.fit(standard[used, :width], labels[used] == emotion, weights[used]).coef_[0]
+    return {
+        "marked_weights": heads / scale,
+        "marked_trust": np.array([RECIPES[name].trust for name in MARKED]),
+    }

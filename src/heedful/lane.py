@@ -26,6 +26,12 @@ class Lane:
     def __init__(self) -> None:
         self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._lock = threading.Lock()
+        self._worker: int | None = None
+
+    @property
+    def inside(self) -> bool:
+        """Whether one of this lane's own jobs is asking."""
+        return self._worker == threading.get_ident()
 
     @property
     def backlog(self) -> int:
@@ -35,6 +41,9 @@ class Lane:
         """Queue a job. It cannot be cancelled: a waiter who gives up must not drop the caller's audio."""
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
+        if self.inside:  # a host's callback; queued behind itself, it would wait for ever
+            _run(job, future)
+            return future
         with self._lock:
             self._jobs.append((job, future))
             idle = len(self._jobs) == 1
@@ -45,11 +54,16 @@ class Lane:
     def _drain(self) -> None:
         more = True
         while more:
-            job, future = self._jobs[0]
-            try:
-                future.set_result(job())
-            except Exception as error:  # noqa: BLE001 - raised again in whoever waits
-                future.set_exception(error)
+            self._worker = threading.get_ident()
+            _run(*self._jobs[0])
+            self._worker = None
             with self._lock:
                 self._jobs.popleft()
                 more = bool(self._jobs)
+
+
+def _run(job: Callable[[], T], future: Future[T]) -> None:
+    try:
+        future.set_result(job())
+    except Exception as error:  # noqa: BLE001 - raised again in whoever waits
+        future.set_exception(error)

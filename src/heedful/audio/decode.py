@@ -79,11 +79,13 @@ class Recording:
         raise AudioError("this is a folder or a device, not a file" if path.exists() else "no such file")
 
     def _open_container(self, file: BinaryIO) -> InputContainer:
-        if not file.read(1):
+        if not (start := file.read(4)):
             raise AudioError("the file is empty")
         file.seek(0)
         name, options = None, dict(_OPTIONS)
         if self.rate is not None or self.encoding is not None:
+            if start in (b"RIFF", b"OggS", b"fLaC"):
+                raise AudioError("this file has a header, so leave out the rate and the encoding")
             rate, name = raw_format(self.rate, self.encoding)
             options["sample_rate"] = str(rate)
         try:

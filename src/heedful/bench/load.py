@@ -56,13 +56,15 @@ class _Tally:
 
 
 def run(counts: list[int], turns: int, churn: int) -> Iterator[Load | Churn]:
-    """A lone call first, as the baseline; then each count of calls at once; then many short calls in a row."""
+    """A lone call, as the baseline; then each count of calls at once; then many short calls in a row."""
     speech = encode(load(Recording(TURN)), "pcm_mulaw", "mulaw", 64_000, LINE_RATE)
     with _server(max(*counts, _CHURNING_AT_ONCE)) as (url, server):
         lone_p95, idle_mb = None, _megabytes(server)
         for calls in (1, *counts):
             server.cpu_percent()
-            tally, peak_mb = asyncio.run(_calls_at_once(url, server, speech, calls, turns if lone_p95 else 2 * turns))
+            tally, peak_mb = asyncio.run(
+                _calls_at_once(url, server, speech, calls, turns if lone_p95 else 2 * turns)
+            )
             p50, p95 = 1000 * np.percentile(tally.guarded, [50, 95])
             lone_p95 = lone_p95 or p95
             yield Load(
@@ -84,13 +86,18 @@ def run(counts: list[int], turns: int, churn: int) -> Iterator[Load | Churn]:
 def _server(calls: int) -> Iterator[tuple[str, psutil.Process]]:
     options = ["--port", "0", "--policy", "banking", "--words", "host", "--max-calls", str(2 * calls)]
     command = [sys.executable, "-m", "heedful", "serve", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"HEEDFUL_KEY": ""}) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"HEEDFUL_KEY": ""}
+    ) as process:
         try:
             assert process.stdout
             address = process.stdout.readline().strip().rpartition("/")[2]
             for _ in range(600 if address else 0):
                 if httpx.get(f"http://{address}/healthz", timeout=60, trust_env=False).is_success:
-                    yield f"ws://{address}/v1/calls?rate={LINE_RATE}&encoding=mulaw", psutil.Process(process.pid)
+                    yield (
+                        f"ws://{address}/v1/calls?rate={LINE_RATE}&encoding=mulaw",
+                        psutil.Process(process.pid),
+                    )
                     return
                 time.sleep(0.1)
             raise HeedfulError("the server did not start")
@@ -98,10 +105,14 @@ def _server(calls: int) -> Iterator[tuple[str, psutil.Process]]:
             process.terminate()
 
 
-async def _calls_at_once(url: str, server: psutil.Process, speech: bytes, calls: int, turns: int) -> tuple[_Tally, float]:
+async def _calls_at_once(
+    url: str, server: psutil.Process, speech: bytes, calls: int, turns: int
+) -> tuple[_Tally, float]:
     tally, peak_mb = _Tally(), 0.0
     period = len(speech) / LINE_RATE + AGENT_SECONDS
-    delays = np.random.default_rng(0).uniform(0, period if calls > 1 else 0, calls)  # so turns collide by chance
+    delays = np.random.default_rng(0).uniform(
+        0, period if calls > 1 else 0, calls
+    )  # so turns collide by chance
     running = asyncio.gather(*(_call(url, speech, turns, delay, tally) for delay in delays))
     while not running.done():
         await asyncio.wait([running], timeout=0.25)

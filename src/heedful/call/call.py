@@ -54,7 +54,10 @@ class Call:
         """`words` says where missing words come from: our recogniser, `transcript()`, or nowhere."""
         self.policy = Policy.load(policy)
         self.id = id or uuid.uuid4().hex
-        settings = Settings(words=words, recogniser=recogniser, language=language)
+        try:
+            settings = Settings(words=words, recogniser=recogniser, language=language)
+        except ValidationError as error:
+            raise DataError(explain(error)) from error
         self._keeper = Keeper(Guard(self.policy), self.id, shadow, log, on_escalate)
         self._ear = Ear(self.policy, settings, self._keeper.apply)
         self._intake = Intake()
@@ -71,7 +74,7 @@ class Call:
 
     @shadow.setter
     def shadow(self, on: bool) -> None:
-        self._keeper.shadow = on
+        self._keeper.set_shadow(on)
 
     # Hearing
 
@@ -181,7 +184,13 @@ class Call:
 
     def release(self) -> None:
         """A person has dealt with the escalation. For the host alone: never offer this to the LLM."""
-        self._keeper.apply(Happened(kind="released"))
+        with self._keeper.lock:
+            if self._keeper.guard.state.escalated:  # or a repeated release would erase a new cue
+                self._keeper.apply(Happened(kind="released"))
+
+    def detach(self) -> None:
+        """Stop logging and calling back, as when the call has been saved and goes on elsewhere."""
+        self._keeper.detach()
 
     # Saving
 
@@ -208,6 +217,7 @@ class Call:
         ear, keeper = self._ear, self._keeper
         ear.hear_all(ear.cutter.cut())
         with keeper.lock:
+            unsettled: dict[str, Any] = {"answered": []} if ear.awaited_words else {}  # they may be a no
             return SavedCall(
                 id=self.id,
                 policy=self.policy,
@@ -216,7 +226,7 @@ class Call:
                 position=ear.position,
                 turns=ear.turns,
                 baseline=ear.baseline,
-                guard=keeper.guard.state,
+                guard=keeper.guard.state.model_copy(update=unsettled),
                 unlogged=keeper.unlogged,
             ).model_dump_json()
 
@@ -266,7 +276,8 @@ class Call:
     def _queue(self, job: Callable[[], T], on_fault: Callable[[], object] | None = None) -> Future[T]:
         """Run a job after all the audio received so far."""
         with self._intake.lock:
-            self._push(self._intake.drain())
+            if not self._lane.inside:
+                self._push(self._intake.drain())
             return self._submit(job, on_fault)
 
     def _submit(self, job: Callable[[], T], on_fault: Callable[[], object] | None = None) -> Future[T]:
@@ -294,8 +305,9 @@ class Call:
             return
         deadline = time.monotonic() + self.policy.hearing_seconds
         yield self._queue(lambda: self._ear.hear_all(self._ear.cutter.cut())), self.policy.hearing_seconds
-        if (words := self._ear.awaited_words) and tool in self._keeper.guard.state.questions_asked:
-            yield words, max(deadline - time.monotonic(), 0)  # they may hold a refusal
+        may_refuse = tool in self._keeper.guard.state.questions_asked
+        if (words := self._ear.awaited_words) and (may_refuse or self.policy.tools[tool].reads_words):
+            yield words, max(deadline - time.monotonic(), 0)
 
     def _decide(
         self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool, asked: bool

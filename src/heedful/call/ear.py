@@ -20,7 +20,7 @@ from heedful.records import RATE, Floats, Reading, Record, Turn
 
 Words = Literal["local", "host", "off"]
 
-LATE_SECONDS = 5.0  # of audio after a turn's end, in which the host's words can still belong to it
+LATE_SECONDS = 10.0  # of audio after a turn's end, in which the host's words can still belong to it
 MAX_TEXT = 20_000  # characters a turn; ten minutes of fast speech is half of that
 
 
@@ -48,6 +48,7 @@ class Ear:
         self.cutter = TurnCutter()
         self._resampler = Resampler(RATE)
         self._latest: _Latest | None = None
+        self._wordless: list[_Latest] = []  # turns for which a transcript is still owed
         self._early_text: str | None = None  # the host's words for speech that is still going on
 
     @property
@@ -80,17 +81,22 @@ class Ear:
             # The turn may have ended by itself a moment before the host said so.
             if not (latest := self._recent()) or latest.closed_at not in (None, self.position):
                 self.nothing(text or "")
-            elif text is not None:
-                self._reword(latest, text)
+            elif text or (self._wordless and (text is not None or latest.host_text)):
+                self._wordless = []
+                self._reword(latest, text or "")
         self._close()
+        # What we heard as several turns, the host took as one, and will transcribe as one.
+        self._wordless = [turn for turn in self._wordless if turn.closed_at is not None]
         return self.turns[-1]
 
     def transcript(self, text: str) -> None:
         latest = self._recent()
-        if self.cutter.speaking and not (latest and self.awaited_words):
+        if self.cutter.speaking and not (latest and self._wordless):
             self._early_text = _join(self._early_text, text)
         elif latest:
+            del self._wordless[:1]
             self._reword(latest, text)
+            latest.closed_at = None  # the host may now end the same turn again
         elif text.strip():
             self.nothing(text)
 
@@ -110,26 +116,37 @@ class Ear:
         return worded(reading, text or "")
 
     def _add(self, reading: Reading, began: float, host_text: str | None) -> Turn:
-        self._stop_awaiting()
-        self._latest = _Latest(reading, began, host_text or "")
+        self._latest = latest = _Latest(reading, began, host_text or "")
         self.turns.append(turn := interpret(reading, self.policy))
         event = as_event(reading, turn, began, self.policy)
-        if host_text is None and reading.spoken and self.settings.words == "host":
-            self.awaited_words, event = Future(), event.model_copy(update={"reply": None})
-            self.awaited_words.set_running_or_notify_cancel()
-        elif host_text is None and self.settings.words == "local" and not reading.text:
+        owed = [each for each in self._wordless if reading.start - each.reading.end <= LATE_SECONDS]
+        awaited = host_text is None and reading.spoken and self.settings.words == "host"
+        self._wordless = [*owed, latest] if awaited else []
+        if host_text is None and self.settings.words == "local" and not reading.text:
             event = event.model_copy(update={"reply": "unclear"})  # we listened for words and found none
-        self._tell(event)
+        self._report(event)
         return turn
 
     def _reword(self, latest: _Latest, text: str) -> None:
         latest.host_text = _join(latest.host_text, text)
         latest.reading = worded(latest.reading, latest.host_text or latest.reading.text)
         self.turns[-1] = turn = interpret(latest.reading, self.policy)
-        self._tell(
-            as_event(latest.reading, turn, latest.began, self.policy).model_copy(update={"kind": "worded"})
+        event = as_event(latest.reading, turn, latest.began, self.policy)
+        self._report(
+            event.model_copy(update={"kind": "worded", "reply": event.reply if turn.text else "unclear"})
         )
-        self._stop_awaiting()
+
+    def _report(self, event: Heard) -> None:
+        """While words are owed, those so far can refuse but not agree: a late yes may precede a no."""
+        if self._wordless and event.reply != "refusal":
+            event = event.model_copy(update={"reply": None})
+        self._tell(event)
+        if self._wordless and not self.awaited_words:
+            self.awaited_words = Future()
+            self.awaited_words.set_running_or_notify_cancel()
+        elif not self._wordless and (awaited := self.awaited_words):
+            self.awaited_words = None
+            awaited.set_result(None)
 
     def _recent(self) -> _Latest | None:
         latest = self._latest
@@ -138,11 +155,6 @@ class Ear:
     def _close(self) -> None:
         assert self._latest
         self._latest.closed_at = self.position
-
-    def _stop_awaiting(self) -> None:
-        awaited, self.awaited_words = self.awaited_words, None
-        if awaited:
-            awaited.set_result(None)
 
 
 def warm_up(recogniser: str | None = DEFAULT_RECOGNISER) -> None:

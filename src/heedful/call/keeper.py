@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from heedful.errors import DataError
+from heedful.errors import DataError, HeedfulError
 from heedful.guard import log
 from heedful.guard.events import Asked, Checked, Event, Happened, Heard
 from heedful.guard.question import digest
@@ -38,6 +38,15 @@ class Keeper:
         self._log_path = _writable(Path(log_path)) if log_path else None
         self._on_escalate = _callable_from_any_thread(on_escalate) if on_escalate else None
         self._alarm: threading.Timer | None = None
+        self._untold = False  # an escalation in shadow mode, of which the host hears when that ends
+
+    def set_shadow(self, on: bool) -> None:
+        with self._changing():
+            self.shadow = on
+
+    def detach(self) -> None:
+        with self._changing():
+            self._log_path = self._on_escalate = None
 
     def apply(self, event: Heard | Asked | Happened) -> None:
         self.tick()
@@ -48,9 +57,10 @@ class Keeper:
         self.tick()
         with self._changing():
             verdict = self.preview(event) if self.shadow else self.guard.check(event)
-            digests = {name: digest(value) for name, value in event.arguments.items()}
-            self._note(event.model_copy(update={"arguments": digests}))
-            self._write(verdict)
+            if self._log_path:
+                digests = {name: digest(value) for name, value in event.arguments.items()}
+                self._note(event.model_copy(update={"arguments": digests}))
+                self._write(verdict)
             return verdict
 
     def preview(self, event: Checked) -> Verdict:
@@ -78,9 +88,11 @@ class Keeper:
         with self.lock:
             before = self.guard.state.escalated
             yield
-            escalation = None if before else self.guard.state.escalation
+            self._untold = self.guard.state.escalated and (self._untold or not before)
+            escalation = self.guard.state.escalation if self._untold and not self.shadow else None
+            self._untold &= self.shadow
             self._set_alarm()
-        if escalation is not None and self._on_escalate and not self.shadow:
+        if escalation is not None and self._on_escalate:
             try:
                 self._on_escalate(escalation)
             except Exception:  # the verdict stands whatever the host's callback does
@@ -88,11 +100,11 @@ class Keeper:
 
     def _set_alarm(self) -> None:
         """A silent caller causes no event, so something must wake at the deadline to tell the host."""
-        question = self.guard.state.question
+        question = self.guard.state.question if self._on_escalate or self._log_path else None
         if self._alarm and not question:
             self._alarm.cancel()
             self._alarm = None
-        elif question and not self._alarm and (self._on_escalate or self._log_path):
+        elif question and not self._alarm:
             self._alarm = threading.Timer(max(question.deadline - time.time(), 0), self._ring)
             self._alarm.daemon = True
             self._alarm.start()
@@ -135,7 +147,10 @@ def _writable(path: Path) -> Path:
 def _callable_from_any_thread(callback: OnEscalate) -> OnEscalate:
     if not inspect.iscoroutinefunction(callback):
         return callback
-    loop = asyncio.get_running_loop()
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        raise HeedfulError("with an async on_escalate, make the Call inside the event loop") from None
 
     async def run(verdict: Verdict) -> None:
         try:

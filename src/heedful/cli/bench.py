@@ -29,7 +29,9 @@ def speed(
 
 @app.command()
 def load(
-    calls: Annotated[list[int] | None, typer.Option(min=1, max=1000, help="At once; repeatable. By default 50.")] = None,
+    calls: Annotated[
+        list[int] | None, typer.Option(min=1, max=1000, help="At once; repeatable. By default 50.")
+    ] = None,
     turns: Annotated[int, typer.Option(min=1, max=100, help="A call; each takes 10 s.")] = 4,
     churn: Annotated[int, typer.Option(min=0, max=100_000, help="Short calls, to show a leak.")] = 2000,
     as_json: Json = False,
@@ -37,13 +39,24 @@ def load(
     """Stream real-time calls to a server of its own on loopback, and time each verdict."""
     with needs_extra("server"):
         from heedful.bench.load import Churn, run
-    columns = ("calls", "turns", "lost", "p50 ms", "p95 ms", "p95 / lone", "unguarded p95 ms", "MB a call", "cores")
+    columns = (
+        "calls",
+        "turns",
+        "lost",
+        "p50 ms",
+        "p95 ms",
+        "p95 / lone",
+        "unguarded p95 ms",
+        "MB a call",
+        "cores",
+    )
     results = table(*columns)
     for result in run(calls or [50], turns, churn):
         if as_json:
             emit({"kind": type(result).__name__.lower(), **result.model_dump()})
         elif isinstance(result, Churn):
-            results.caption = f"Over {churn} short calls: {result.mb_after_a_tenth} MB after a tenth, {result.mb_at_end} MB at the end."
+            sizes = f"{result.mb_after_a_tenth} MB after a tenth, {result.mb_at_end} MB at the end"
+            results.caption = f"Over {churn} short calls: {sizes}."
         else:
             results.add_row(*(f"{figure:g}" for figure in result.model_dump().values()))
     if not as_json:

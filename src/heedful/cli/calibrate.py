@@ -27,14 +27,14 @@ def calibrate(
 ) -> None:
     """Write a policy whose thresholds hold a chosen share of your own ordinary calls."""
     rules = Policy.load(policy)
-    if not (cues := calibration.holding_cues(rules)):
+    if not rules.tools:
         raise PolicyError(f"policy {policy}: it guards no tool, so there is nothing to calibrate")
     if not folder.is_dir():
         raise DataError(f"{folder}: not a folder")
-    if out and out.exists() and (out.suffix != ".toml" or out.resolve() == Path(policy).resolve()):
-        raise DataError(f"--out would overwrite {out}; choose a new .toml file")
     out = out or Path(f"{Path(policy).stem}-calibrated.toml")
-    need_words = not no_words and bool({"reluctance", "sarcasm"} & set(cues))  # no other cue reads them
+    if out.exists() and out.stat().st_size:
+        raise DataError(f"{out} exists already: remove it, or choose another --out")
+    need_words = not no_words and any(rule.reads_words for rule in rules.tools.values())
 
     def hear(file: Path) -> float | None:
         try:

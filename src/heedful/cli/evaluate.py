@@ -51,7 +51,9 @@ def evaluate(
         complain(error, path)
         broken.append(path)
 
-    heard = hear_all(listed.clips, condition or possible, load_noises(noise) if noise else [], on_error)
+    heard = hear_all(
+        listed.clips, dict.fromkeys(condition or possible), load_noises(noise) if noise else [], on_error
+    )
     scores = list(
         score_all([sample for each in progress(heard, len(listed.clips)) for sample in each], policies)
     )

@@ -18,6 +18,7 @@ _SYNONYMS = {
 }
 # In a corpus of wordless bursts, such as EmoGator, these name sounds and not a way of speaking.
 _BURST_CORPUS = {"distress", "amusement"}
+_SPEECH_CORPUS = {*EMOTIONS, "anger", "happiness"} - {"neutral"}
 _BURSTS = {"sadness": "sob", "fear": "fear burst", "neutral": "neutral burst"}
 _DECADES = ("teens", "twenties", "thirties", "fourties", "fifties", "sixties", "seventies", "eighties")
 
@@ -52,7 +53,8 @@ def read_manifest(path: Path, splits: Collection[str] = (), corpora: Collection[
         if not row["path"] or not row["label"]:
             raise DataError(f"{path}, line {number}: the path or the label is empty")
         corpus, label = row.get("corpus", "").lower(), row["label"].lower()
-        label = (_SYNONYMS | _BURSTS if labels[corpus] & _BURST_CORPUS else _SYNONYMS).get(label, label)
+        bursts = labels[corpus] & _BURST_CORPUS and not labels[corpus] & _SPEECH_CORPUS
+        label = (_SYNONYMS | _BURSTS if bursts else _SYNONYMS).get(label, label)
         if label not in LABELS:
             skipped[label] += 1
             continue

@@ -8,7 +8,7 @@ from heedful.guard.policy import Policy
 from heedful.records import CUES, Cue, Reading, State, Turn
 
 # All in log-odds, like the signs.
-_SHORT_OF_DISTRESS = 0.8  # a voice this far short of distress is still disappointed
+_SHORT_OF_DISTRESS = 0.6  # a voice this far short of distress is still disappointed
 _BEYOND_RELUCTANCE = 0.7  # disgust this far past reluctance is frustration too
 _AGREEABLE_WORDS = 1.5
 _SHORT_REPLY = 12  # words; in a longer turn, fillers and pauses are only thinking

@@ -34,6 +34,10 @@ class Rule(Record):
     on_cue: Annotated[Literal["check", "escalate"], _ANY_CASE] = "check"
     on_unheard: Annotated[Decision, _ANY_CASE] = "check"
 
+    @property
+    def reads_words(self) -> bool:
+        return "reluctance" in self.cues or "sarcasm" in self.cues
+
     @field_validator("question")
     @classmethod
     def _names_the_action(cls, question: str) -> str:
@@ -46,10 +50,16 @@ class Policy(Record):
     version: Literal[1] = 1
     name: Line = "custom"
     tools: dict[str, Rule] = {}
-    thresholds: dict[CueName, Annotated[float, Field(gt=0, le=1)]] = {}
-    remember_seconds: Annotated[float, Field(gt=0)] = 60  # of calm speech, to outweigh the surest cue
-    hearing_seconds: Annotated[float, Field(gt=0, le=600)] = 5  # how long a check waits for the hearing
-    answer_seconds: Annotated[float, Field(gt=0, le=86_400)] = 120  # how long a question, or a yes, stands
+    thresholds: dict[CueName, Annotated[float, Field(strict=True, gt=0, le=1)]] = {}
+    remember_seconds: Annotated[float, Field(strict=True, gt=0)] = (
+        60  # of calm speech, to outweigh the surest cue
+    )
+    hearing_seconds: Annotated[float, Field(strict=True, gt=0, le=600)] = (
+        5  # how long a check waits for the hearing
+    )
+    answer_seconds: Annotated[float, Field(strict=True, gt=0, le=86_400)] = (
+        120  # how long a question, or a yes, stands
+    )
     refusals: Annotated[list[Line], _ONE_OR_MANY] = []  # added to the built-in English ones
     handover: Line = "I'd like a colleague to help with this step. Please stay on the line."
     nobody_free: Line = (

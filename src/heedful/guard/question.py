@@ -4,6 +4,8 @@ import hashlib
 import json
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from heedful.errors import one_line
 from heedful.guard.policy import Rule
 from heedful.records import Arguments
@@ -21,7 +23,10 @@ def question(tool: str, rule: Rule, arguments: Arguments) -> str:
     bound = {name: _spoken(arguments[name]) for name in names}
     full = ", ".join(f"{_words(name)} {value}" for name, value in bound.items())
     details = ", ".join(f"{_words(name)} {value[:MAX_SPOKEN]}" for name, value in bound.items())[:MAX_DETAILS]
-    if details != full:
+    if arguments and not set(rule.binds or ()) <= set(arguments):
+        # Perhaps a misspelt name, which must not leave the real one unbound: bind all, without speaking them.
+        details = f"{details}, reference {digest(arguments)[:10]}".removeprefix(", ")
+    elif details != full:
         details += f", reference {digest(full)[:10]}"
     action = rule.action or _words(tool)
     return rule.question.replace("{action}", f"{action} ({details})" if details else action)
@@ -40,5 +45,7 @@ def _spoken(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, dict | list | tuple):
-        value = json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
+        value = json.dumps(
+            to_jsonable_python(value, fallback=str, bytes_mode="hex"), sort_keys=True, ensure_ascii=False
+        )
     return one_line(value)

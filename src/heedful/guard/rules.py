@@ -57,7 +57,7 @@ class Guard:
         say = question(event.tool, rule, event.arguments)
         state.answered = [answer for answer in state.answered if event.time < answer.deadline]
         answers = [answer for answer in state.answered if (answer.tool, answer.say) == (event.tool, say)]
-        if answers and event.caught_up:
+        if answers and event.caught_up and not (rule.on_cue == "escalate" and self.holding(event.tool)):
             state.answered.remove(answers[0])
             state.questions_asked.pop(event.tool, None)
             return Verdict(decision="allow", tool=event.tool, reason="the caller was asked, and agreed")
@@ -84,6 +84,8 @@ class Guard:
                 open_question.asked_at = event.position
         elif event.kind == "lost":
             state.lost, state.answered = True, []
+            if open_question and open_question.asked_at is not None:  # the gap may have held a "don't"
+                open_question.asked_at, open_question.missed = None, True
         elif event.kind == "released":
             self.state = GuardState(unheard=state.unheard)
         elif open_question:

@@ -17,17 +17,20 @@ _HARMLESS = _any_of(
     r"no (?:problem|problems|worries|worry|doubt|doubts|issues?|trouble|objections?|pressure)"
     r"|not (?:a problem|an issue|to worry)|(?:dont|do not) (?:worry|mind)"
     r"|why not(?! wait)|(?:cant|cannot) wait"
-    r"|(?:no one|noone|nobody)s? (?:is |has )?(?:forc|pressur|mak|made|told|tell)\w*"
+    r"|(?:no one|noone|nobody)s? (?:is |has )?(?:forc|pressur|mak|made)\w*"
     r"|(?:im |i am )?not (?:being )?(?:forced|pressured|scared|afraid|worried|upset)"
     r"|thanks? (?:you )?for (?:your|the|all your) help"
 )
 _REFUSAL = _any_of(
     r"no+|nope|nah|naw|nay|negative|never|nevermind|not|dont|didnt|doesnt|wont|wouldnt|shouldnt|cant|cannot"
+    r"|havent|hasnt|couldnt|mustnt|arent|(?:no one|noone|nobody) (?:told|said)|scam"
     r"|isnt|wasnt|aint|stop|wait|cancel|abort|decline|refuse|wrong|incorrect|mistake|unsure|later|maybe"
     r"|instead|help|police|hold (?:on|off|it|up|that)|hang on|forget (?:it|that|about)|leave it|scratch that"
     r"|changed? my mind|second thoughts?|think about|ill pass|stay on|stay with|please stay|uh uh|nuh uh"
     r"|(?:a|one) (?:second|sec|minute|moment)|(?:forcing|making|made|forced|threatening) me"
 )
+_CLAUSE_END = re.compile(r"[,.;:!?\u2013\u2014]| - ")
+_TAG = re.compile(r"[\[(<][^\])>]{0,40}[\])>]")  # a recogniser's "[inaudible]"
 _FILLER = re.compile(r"u+[hm]+|e+r+m*|h+m+|m+|a+h+|o+h+|eh|huh|well|so|im|sorry|hello|pardon|excuse|me")
 _ASSENT = _any_of(r"m+ h+m+|uh huh")
 _QUERY = re.compile(
@@ -49,10 +52,13 @@ def reply(text: str, refusals: Iterable[str] = ()) -> Reply:
     words = _plain(text)
     if any(_contains(words, _plain(phrase)) for phrase in refusals):
         return "refusal"
-    if _REFUSAL.search(_HARMLESS.sub(" ", words)):
+    if any(_REFUSAL.search(_HARMLESS.sub(" ", _plain(clause))) for clause in _CLAUSE_END.split(text)):
         return "refusal"
-    only_fillers = words and all(map(_FILLER.fullmatch, words.split())) and not _ASSENT.search(words)
-    return "unclear" if only_fillers or _QUERY.search(words) else "other"
+    if not text or _ASSENT.search(words):
+        return "other"  # with no words at all, the voice alone decides
+    only_fillers = all(map(_FILLER.fullmatch, _plain(_TAG.sub(" ", text)).split()))
+    asks_back = _QUERY.search(words) or (text.rstrip().endswith("?") and not _AGREEABLE.search(words))
+    return "unclear" if only_fillers or asks_back else "other"
 
 
 def agrees(text: str) -> bool:

@@ -21,10 +21,8 @@ _loading = threading.Lock()
 
 def transcribe(samples: Floats, recogniser: str, language: str | None) -> str:
     """Give it speech only: on silence or noise, Whisper makes words up."""
-    model = load(recogniser)
-    if language is not None and language not in model.supported_languages:
-        raise ModelError(f"the recogniser does not know the language {language!r}: use a code such as 'en'")
-    segments, _ = model.transcribe(
+    require_language(recogniser, language)
+    segments, _ = load(recogniser).transcribe(
         samples,
         language=language,
         beam_size=1,
@@ -34,6 +32,11 @@ def transcribe(samples: Floats, recogniser: str, language: str | None) -> str:
         max_new_tokens=min(16 + _TOKENS_PER_SECOND * len(samples) // RATE, 400),
     )
     return " ".join(segment.text.strip() for segment in segments).strip()
+
+
+def require_language(recogniser: str, language: str | None) -> None:
+    if language is not None and language not in load(recogniser).supported_languages:
+        raise ModelError(f"the recogniser does not know the language {language!r}: use a code such as 'en'")
 
 
 def load(recogniser: str) -> Any:

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query, WebSocket, WebSocketDisconnect, status
-from pydantic import ValidationError
+from fastapi import APIRouter, Depends, HTTPException, WebSocket, WebSocketDisconnect, status
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from heedful.call import Call
@@ -26,31 +26,39 @@ KEY_SECONDS = 5  # how long a socket may stay open without having shown the key
 Incoming = bytes | Message | twilio.Event
 
 
+class Options(BaseModel):
+    """The socket's query. It is read after the handshake, where a mistake can be explained."""
+
+    rate: int | None = None
+    encoding: str = "pcm16"
+    words: Words | None = None
+    id: Annotated[str | None, Field(max_length=200)] = None
+
+
 @router.websocket("/v1/calls")
-async def stream(
-    socket: WebSocket,
-    service: CurrentService,
-    rate: int | None = None,
-    encoding: str = "pcm16",
-    words: Words | None = None,
-    id: Annotated[str | None, Query(max_length=200)] = None,
-) -> None:
+async def stream(socket: WebSocket, service: CurrentService) -> None:
     await socket.accept()
     code, incoming = status.WS_1000_NORMAL_CLOSURE, _incoming(socket, service.settings.idle_seconds)
     try:
-        track = None
+        track, options = None, Options.model_validate(dict(socket.query_params))
         trusted = has_key(socket, service.settings.key)
-        if rate is None:  # Twilio's URLs have no query; its `start` event says all this
+        if options.rate is None:  # Twilio's URLs have no query; its `start` event says all this
             start = await _twilio_start(incoming, None if trusted else KEY_SECONDS)
             trusted = trusted or is_key(str(start.parameters.get("key", "")), service.settings.key)
-            track, id = twilio.CallerTrack(start), id or start.call_id
-            rate, encoding = track.rate, track.encoding
+            track = twilio.CallerTrack(start)
+            options.rate, options.encoding, options.id = (
+                track.rate,
+                track.encoding,
+                options.id or start.call_id,
+            )
         if not trusted:
             raise DataError("the server's key is missing or wrong")
-        await _converse(socket, service, incoming, track, rate, encoding, words, id)
-    except HeedfulError as error:
+        await _converse(socket, service, incoming, track, options)
+    except (HeedfulError, ValidationError) as error:
         code = status.WS_1008_POLICY_VIOLATION
-        await send(socket, "error", message=str(error))
+        await send(
+            socket, "error", message=explain(error) if isinstance(error, ValidationError) else str(error)
+        )
     with suppress(WebSocketDisconnect, RuntimeError):
         await socket.close(code)
 
@@ -60,17 +68,14 @@ async def _converse(
     service: Service,
     incoming: AsyncIterator[Incoming],
     track: twilio.CallerTrack | None,
-    rate: int,
-    encoding: str,
-    words: Words | None,
-    id: str | None,
+    options: Options,
 ) -> None:
     def escalated(verdict: Verdict) -> None:
         notices.append(asyncio.create_task(send(socket, "escalate", **verdict.model_dump())))
 
     notices: list[asyncio.Task[None]] = []
-    fault = None
-    async with service.live_call(words, id, escalated) as call, asyncio.TaskGroup() as tasks:
+    fault, rate, encoding = None, options.rate, options.encoding
+    async with service.live_call(options.words, options.id, escalated) as call, asyncio.TaskGroup() as tasks:
         line = Line(socket, service, call, tasks)
         try:
             await line.audio(b"", rate, encoding)  # refuses a bad rate or encoding now

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any
@@ -20,6 +21,7 @@ from heedful.server.settings import Settings
 
 logger = logging.getLogger("heedful")
 
+_REMEMBERED_IDS = 10_000
 _WEBHOOK_PAUSES = (0, 1, 4)  # seconds before each try
 
 
@@ -33,6 +35,7 @@ class Service:
             trust_env=False, timeout=httpx.Timeout(settings.idle_seconds, connect=10), limits=httpx.Limits()
         )
         self.calls: dict[str, Call] = {}  # those on a socket now
+        self._left_held: deque[str] = deque(maxlen=_REMEMBERED_IDS)
         self._shadow = settings.shadow
         self._deliveries: set[asyncio.Task[None]] = set()
 
@@ -82,12 +85,16 @@ class Service:
             on_escalate=lambda verdict: loop.call_soon_threadsafe(tell, verdict),
         )
         self.calls[call.id] = call
+        if call.id in self._left_held:
+            call.lost()  # reconnecting must not be a way round a hold
         try:
             yield call
         finally:
             del self.calls[call.id]
             with suppress(Exception):  # a fault in the last turn is already on the guard's record
                 await call.ahang_up()
+            if id and call.turns and not all(call.preview(tool) for tool in call.policy.tools):
+                self._left_held.append(id)
 
     async def check(self, call: Call, tool: str, arguments: Arguments, *, asked: bool = True) -> Verdict:
         start = time.perf_counter()

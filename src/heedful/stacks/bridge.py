@@ -1,9 +1,7 @@
 """Between a voice framework's events and one Call. Nothing here blocks the audio path or raises into it."""
 
 import asyncio
-import difflib
 import logging
-import re
 from collections.abc import Coroutine, Mapping
 from typing import Any
 
@@ -12,12 +10,10 @@ import numpy as np
 from heedful.call import Call
 from heedful.call.ear import Words
 from heedful.errors import AudioError
-from heedful.stacks.gate import refusal
+from heedful.stacks.gate import refusal, was_asked
 
 NOTE_SECONDS = 1.0  # the longest that a reply waits for its note; a later note goes with the next reply
-SPOKEN_SHARE = 0.6  # of the question's words, in order: LLMs reword a little, and spell out numbers
 
-_WORD = re.compile(r"[^\W\u0e00-\u0e7f\u3040-\u9fff]+|\w")  # Thai, Japanese and Chinese go by the character
 
 logger = logging.getLogger("heedful")
 
@@ -73,7 +69,7 @@ class Bridge:
 
     def agent_said(self, text: str, *, interrupted: bool) -> None:
         """Goes by the words, so that a yes to a filler or to some other question clears nothing."""
-        if self._unspoken and not interrupted and _says(text, self._unspoken):
+        if self._unspoken and not interrupted and was_asked(self._unspoken, text):
             self._unspoken = ""
             self.call.asked()
 
@@ -91,9 +87,3 @@ class Bridge:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             logger.error("a fault in call %s", self.call.id, exc_info=error)
-
-
-def _says(text: str, question: str) -> bool:
-    spoken, wanted = _WORD.findall(text.casefold()), _WORD.findall(question.casefold())
-    runs = difflib.SequenceMatcher(None, spoken, wanted, autojunk=False).get_matching_blocks()
-    return sum(run.size for run in runs) >= SPOKEN_SHARE * len(wanted)

@@ -1,12 +1,20 @@
-"""What every integration does at a tool: check the names at start-up, and tell the LLM of a hold."""
+"""What every integration does at a tool: check the names, tell the LLM of a hold, and see that it asked."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable
 
 from heedful.errors import PolicyError
 from heedful.guard.policy import Policy
 from heedful.records import Verdict
+
+SPOKEN_SHARE = 0.65  # of the question's words, in order: LLMs reword a little
+
+_WORD = re.compile(
+    r"[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]+|[^\W\d_]"
+)  # Thai, Japanese and Chinese by the character
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 def require_guarded(policy: Policy, tools: Iterable[str]) -> None:
@@ -30,3 +38,16 @@ def refusal(verdict: Verdict) -> str:
     else:
         then = "If the caller then agrees, call the tool again with the same arguments."
     return f'Not done: {verdict.tool} did not run. Say exactly this to the caller: "{verdict.say}" {then}'
+
+
+def was_asked(question: str, said: str) -> bool:
+    """Whether the agent's words put the question. A number that it spells out cannot be compared."""
+    wanted, spoken = _WORD.findall(question.casefold()), _WORD.findall(said.casefold())
+    runs = difflib.SequenceMatcher(None, spoken, wanted, autojunk=False).get_matching_blocks()
+    misquoted = _numbers(question) - _numbers(said) and _numbers(said) - _numbers(question)
+    return sum(run.size for run in runs) >= SPOKEN_SHARE * len(wanted) and not misquoted
+
+
+def _numbers(text: str) -> set[str]:
+    """Without separators or empty decimals, so that 8,400.00 is 8400."""
+    return {re.sub(r"[.,]0{1,2}$|[.,]", "", number) for number in _NUMBER.findall(text)}

@@ -101,7 +101,7 @@ def _restored(saved: SavedCall, log: Path | None, on_escalate: Callable[[Verdict
     try:
         yield call
     finally:
-        call.release()  # or an open question would leave a timer behind, and escalate when it rang
+        call.detach()  # or an open question would leave a timer behind, and escalate when it rang
 
 
 async def _save(call: Call) -> SavedCall:

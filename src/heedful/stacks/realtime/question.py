@@ -1,27 +1,24 @@
 """Knowing when the guard's question has been put to the caller. Until then, nothing answers it."""
 
 import asyncio
-import re
-from difflib import SequenceMatcher
 
 from heedful.call import Call
+from heedful.stacks.gate import was_asked
 from heedful.stacks.realtime.events import Json, objects
 from heedful.stacks.realtime.session import Session
-
-SHARE_OF_WORDS = 0.75  # of the question's, in order: a model reads "(amount 8400)" out in its own way
 
 
 class Question:
     def __init__(self, call: Call, session: Session) -> None:
         self._call, self._session = call, session
         self._loop = asyncio.get_running_loop()
-        self._words: list[str] = []
+        self._say = ""
         self._played_at = 0.0  # when the client will have played all the audio that it has
         self._timer: asyncio.TimerHandle | None = None
 
     def expect(self, say: str) -> None:
         self.cancel()
-        self._words = _words(say)
+        self._say = say
 
     def playing(self, audio: str) -> None:
         """The model speaks faster than real time, so `response.done` comes long before the last word."""
@@ -48,13 +45,9 @@ class Question:
 
     def _is_in(self, response: Json) -> bool:
         """A yes to something else that the model chose to say must not clear the tool."""
-        if not self._words:
+        if not self._say:
             return False
         parts = [part for item in objects(response, "output") for part in objects(item, "content")]
-        said = _words(" ".join(part.get("transcript") or part.get("text") or "" for part in parts))
-        blocks = SequenceMatcher(None, self._words, said, autojunk=False).get_matching_blocks()
-        return sum(block.size for block in blocks) >= SHARE_OF_WORDS * len(self._words)
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", text.casefold())
+        return was_asked(
+            self._say, " ".join(part.get("transcript") or part.get("text") or "" for part in parts)
+        )
