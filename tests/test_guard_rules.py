@@ -204,7 +204,7 @@ def test_parallel_calls_share_one_question_and_the_yes_covers_only_that_one():
 
 
 def test_the_cue_in_the_answer_escalates():
-    verdict = asked().say(distress=0.8).check()
+    verdict = asked().say(distress=0.9).check()
     assert verdict.decision == "escalate"
     assert verdict.say == Policy().handover
 

@@ -13,6 +13,7 @@ from heedful import Policy, PolicyError
 from heedful.call import ear
 from heedful.hearing import voice
 from heedful.stacks import bridge
+from heedful.stacks.gate import was_asked
 
 YES = "Yes, send it."
 
@@ -254,4 +255,4 @@ async def test_start_up_fails_if_nothing_is_guarded_and_warns_of_a_stray_name(fr
 )
 def test_the_question_may_be_reworded_a_little(text, says):
     question = banking().tools["approve_transfer"].question
-    assert bridge._says(text, question.replace("{action}", "approve this transfer (amount 8400)")) == says
+    assert was_asked(question.replace("{action}", "approve this transfer (amount 8400)"), text) == says

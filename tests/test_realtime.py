@@ -339,6 +339,8 @@ async def test_a_check_waits_for_the_words_of_every_answer(turned_on, words, cal
     ) as phone:
         model = phone.model
         await questioned(phone)
+        if turned_on == "at the start":
+            await model.transcribe(0, "Send it.")
         await phone.configure(**TRANSCRIBED)
         await phone.turn(CALM, Say("Mm."))
         model.script.append([Tool()])

@@ -14,7 +14,7 @@ from training.corpus import Corpus, Row
 
 # The share of ordinary telephone turns that may pass each edge.
 FALSE_RATES = {
-    "fearful": 0.0015,
+    "fearful": 0.003,
     "sad": 0.0035,
     "angry": 0.004,
     "disgusted": 0.01,
