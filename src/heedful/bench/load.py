@@ -113,11 +113,14 @@ async def _calls_at_once(
     delays = np.random.default_rng(0).uniform(
         0, period if calls > 1 else 0, calls
     )  # so turns collide by chance
-    running = asyncio.gather(*(_call(url, speech, turns, delay, tally) for delay in delays))
+    running = asyncio.gather(
+        *(_call(url, speech, turns, delay, tally) for delay in delays), return_exceptions=True
+    )
     while not running.done():
         await asyncio.wait([running], timeout=0.25)
         peak_mb = max(peak_mb, _megabytes(server))
-    await running
+    if dropped := [result for result in await running if result is not None]:
+        raise HeedfulError(f"{len(dropped)} of {calls} calls were dropped ({dropped[0]}): try fewer")
     return tally, peak_mb
 
 
