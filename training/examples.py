@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heedful.hearing import pitch, voice
-from heedful.hearing.spectrum import FRAME_RATE, analyse
+from heedful.hearing.spectrum import FRAME_RATE, analyse, trim
 from heedful.records import EMOTIONS, RATE, Floats
 from training.augment import record, seeded
 from training.corpus import Corpus, Row
@@ -70,7 +70,7 @@ def _acted(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
 def _ordinary(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
     """Crops from a word to a sentence long, as a caller's turns are."""
     random = seeded(rows[0]["path"])
-    clips = [_trimmed(corpus.audio(row)) for row in rows[:5]]
+    clips = [trim(corpus.audio(row)) for row in rows[:5]]
     for copy in range(2):
         for turn, seconds in enumerate((0.5, 0.9, 2, 3.5)):
             clip = clips[(4 * copy + turn) % len(clips)]
@@ -102,12 +102,12 @@ def _bursts(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
     for row in rows:
         if (kind := _BURSTS.get(row["label"], "murmur")) is None:
             continue
-        burst = _trimmed(corpus.audio(row))
+        burst = trim(corpus.audio(row))
         for copy in range({"laugh": 5, "cough": 3, "sob": 3}.get(kind, 1)):
             random = seeded(row["path"], copy, "splice")
             before = after = burst[:0]
             if copy or (kind == "murmur" and random.random() < 0.4):
-                words = _crop(_trimmed(corpus.audio(speech[random.integers(len(speech))])), 2.5, random)
+                words = _crop(trim(corpus.audio(speech[random.integers(len(speech))])), 2.5, random)
                 words = words * np.float32(burst.std() / words.std() * 10 ** random.uniform(-0.3, 0.4))
                 before, after = np.split(words, [random.choice([0, len(words) // 2, len(words)])])
             joined = np.concatenate([before, burst, after])
@@ -143,11 +143,6 @@ def _noise(corpus: Corpus, random: np.random.Generator) -> Iterator[Sound]:
         ]
         recorded = record((sound * envelope).astype(np.float32), corpus, random.random())
         yield from _windows(recorded, "noise", np.array([0, 1]))
-
-
-def _trimmed(samples: Floats) -> Floats:
-    spectrum = analyse(samples)
-    return spectrum.samples if spectrum else samples
 
 
 def _crop(samples: Floats, seconds: float, random: np.random.Generator) -> Floats:

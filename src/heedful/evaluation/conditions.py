@@ -15,7 +15,7 @@ from heedful.audio.decode import Recording
 from heedful.errors import AudioError, DataError
 from heedful.evaluation.manifest import Clip
 from heedful.hearing.reading import Measured, measure
-from heedful.hearing.spectrum import analyse
+from heedful.hearing.spectrum import trim
 from heedful.records import RATE, Floats
 
 CONDITIONS = ("clean", "telephone", "noise", "one-word")
@@ -80,18 +80,13 @@ def _sample(
     if condition == "noise":
         samples = degrade.add_noise(samples, noises[random.integers(len(noises))], SNR_DB, random)
     if condition == "one-word" and len(clip.text.split()) != 1:
-        samples, clip = _trimmed(samples)[: int(WORD_SECONDS * RATE)], replace(clip, text="")
+        samples, clip = trim(samples)[: int(WORD_SECONDS * RATE)], replace(clip, text="")
     if condition in ("telephone", "one-word"):
         samples = degrade.telephone(samples)
     return Sample(clip, condition, measure(samples))
 
 
 def _inside(speech: Floats, sob: Floats) -> Floats:
-    speech, sob = _trimmed(speech), _trimmed(sob)
+    speech, sob = trim(speech), trim(sob)
     before, after = np.array_split(speech, 2)
     return np.concatenate([before, sob * (speech.std() / (sob.std() + np.float32(1e-9))), after])
-
-
-def _trimmed(samples: Floats) -> Floats:
-    spectrum = analyse(samples)
-    return spectrum.samples if spectrum else samples

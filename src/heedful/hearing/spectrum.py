@@ -56,6 +56,12 @@ def analyse(samples: Floats) -> Spectrum | None:
     )
 
 
+def trim(samples: Floats) -> Floats:
+    """From the first sound to the last, levelled; silence comes back as it is."""
+    spectrum = analyse(samples)
+    return spectrum.samples if spectrum else samples
+
+
 @cache
 def hann(size: int) -> Floats:
     return np.hanning(size + 1)[:-1].astype(np.float32)
