@@ -93,6 +93,13 @@ class Call:
     def ahear(self, audio: Source, text: str | None = None, **options: Any) -> Later[Turn]:
         return _later(self._hear(audio, text, **options))
 
+    def unheard(self, text: str = "") -> Turn:
+        """A turn that came with no audio, as when the caller types. Not heard is not calm."""
+        return self._queue(partial(self._ear.unheard, _checked_text(text) or "")).result()
+
+    def aunheard(self, text: str = "") -> Later[Turn]:
+        return _later(self._queue(partial(self._ear.unheard, _checked_text(text) or "")))
+
     def hear_recording(
         self,
         audio: Source,

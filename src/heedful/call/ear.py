@@ -64,6 +64,12 @@ class Ear:
         self._close()
         return turn
 
+    def unheard(self, text: str) -> Turn:
+        self.hear_all(self.cutter.end())
+        turn = self.nothing(text)
+        self._close()
+        return turn
+
     def nothing(self, text: str = "") -> Turn:
         """The caller took a turn, and we did not hear it."""
         now = self.position
