@@ -244,5 +244,8 @@ class LiveKitRig(Rig):
         event = llm.InputTranscriptionCompleted(uuid.uuid4().hex, words, is_final=True)
         self.model.emit("input_audio_transcription_completed", event)
 
+    async def type(self, text):
+        self.session.generate_reply(user_input=text)
+
     async def respond(self):
         self.model.respond() if self.server_turns else self.session.generate_reply()

@@ -169,5 +169,9 @@ class PipecatRig(Rig):
             else self.worker.queue_frame(frame)
         )
 
+    async def type(self, text):
+        message = {"role": "user", "content": text}
+        await self.worker.queue_frame(frames.LLMMessagesAppendFrame([message], run_llm=True))
+
     async def respond(self):
         await (self.llm.respond() if self.realtime else self.worker.queue_frame(frames.LLMRunFrame()))

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 from contextlib import asynccontextmanager
+from functools import cache
 
 import httpx
 from openai import AsyncOpenAI
@@ -21,7 +22,8 @@ _CODECS = {
 
 
 def banking(**changes):
-    return Policy.load("banking").model_copy(update=changes)
+    """Patient unless told otherwise, so that a busy machine holds no calm caller."""
+    return Policy.load("banking").model_copy(update={"hearing_seconds": 60} | changes)
 
 
 def raw(*parts, kind="audio/pcm"):
@@ -86,12 +88,18 @@ class Phone:
         return text in json.dumps(self.events)
 
 
+@cache
+def _client():
+    """Making one loads certificates, which takes longer than a turn."""
+    return AsyncOpenAI(api_key="none")
+
+
 class Proxy:
     def __init__(self, address, models):
         self.address, self._models = address, models
 
     def connect(self, key="sk-client", **options):
-        client = AsyncOpenAI(api_key=key, websocket_base_url=f"ws://{self.address}/v1")
+        client = _client().with_options(api_key=key, websocket_base_url=f"ws://{self.address}/v1")
         return client.realtime.connect(model="gpt-realtime", **options)
 
     @asynccontextmanager
@@ -105,11 +113,11 @@ class Proxy:
             await asyncio.gather(*(task for task in phone.model.tasks if task.done()))
 
     def get(self, path):
-        return httpx.get(f"http://{self.address}{path}", trust_env=False)
+        return httpx.get(f"http://{self.address}{path}", trust_env=False, verify=False, timeout=60)
 
 
 @asynccontextmanager
-async def proxying(policy="banking", handshake=None, **settings):
+async def proxying(policy=None, handshake=None, **settings):
     models = asyncio.Queue()
 
     async def answer(socket):
@@ -118,12 +126,12 @@ async def proxying(policy="banking", handshake=None, **settings):
 
     async with serve(answer, "127.0.0.1", 0, process_request=handshake, max_size=None) as upstream:
         url = f"http://127.0.0.1:{upstream.sockets[0].getsockname()[1]}/v1"
-        with serving(policy, **{"upstream": url, **settings}) as address:
+        with serving(policy or banking(), **{"upstream": url, **settings}) as address:
             yield Proxy(address, models)
             await eventually(lambda: not upstream.connections)  # stopping the server blocks this loop
 
 
 @asynccontextmanager
-async def calling(policy="banking", settings=None, **audio_input):
+async def calling(policy=None, settings=None, **audio_input):
     async with proxying(policy, **(settings or {})) as proxy, proxy.call(**audio_input) as phone:
         yield phone

@@ -8,16 +8,22 @@ from collections import deque
 import numpy as np
 from support import RATE, joined
 
+from heedful import Policy
 from heedful.audio.resample import resample
 
 TRANSFER, BALANCE = ("approve_transfer", {"amount": 8400}), ("get_balance", {})
 ASK = object()  # the model says what the latest refusal told it to
 
 
+def banking(**changes):
+    """Patient unless told otherwise, so that a busy machine holds no calm caller."""
+    return Policy.load("banking").model_copy(update={"hearing_seconds": 60} | changes)
+
+
 class Rig:
     def __init__(self, realtime=False, rate=RATE, channels=1, **options):
         self.realtime, self.rate, self.channels = realtime, rate, channels
-        self.options = {"policy": "banking", **options}
+        self.options = {"policy": banking(), **options}
         self.script = deque()  # the model's next replies: words, ASK, or a list of tool calls
         self.ran = []  # (tool, arguments)
         self.results, self.notes, self.user_texts = [], [], []  # as the model has seen them

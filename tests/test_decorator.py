@@ -53,3 +53,27 @@ def test_parallel_async_tools_wait_for_their_own_callers_hearing(stalled):
 def test_a_name_that_the_policy_lacks_fails_at_once():
     with pytest.raises(heedful.PolicyError, match="does not guard 'wire'; it names approve_transfer"):
         heedful.guarded(heedful.Call("banking"), "wire")(lambda: None)
+
+
+def binding(*names):
+    policy = heedful.Policy(tools={"send": {"cues": ["fear"], "binds": list(names)}})
+    return heedful.Call(policy, words="off")
+
+
+def test_a_binding_argument_that_the_function_lacks_fails_as_soon_as_the_policy_is_known():
+    def send(amount): ...
+
+    call, message = binding("amount", "ammount"), "binds ammount, which 'send' does not take; it takes amount"
+    with pytest.raises(heedful.PolicyError, match=message):
+        heedful.guarded(call)(send)
+    with pytest.raises(heedful.PolicyError, match=message):
+        heedful.guarded(lambda: call)(send)(1)
+    heedful.guarded(call, "send")(lambda **details: None)
+
+
+def test_a_frameworks_context_is_not_put_to_the_caller_but_an_argument_of_that_name_is():
+    def send(tool_context, context): ...
+
+    unbound = heedful.guarded(heedful.Call("banking"), "approve_transfer")(send)
+    assert "(context rent)" in unbound(object(), "rent")
+    assert '(context ["rent"])' in heedful.guarded(binding("context"))(send)(object(), ["rent"])

@@ -1,7 +1,7 @@
 """What is particular to LiveKit Agents: toolsets, handoffs, and who detects turns."""
 
-import subprocess
-import sys
+import asyncio
+import runpy
 
 import pytest
 from livekit.agents import StopResponse, llm
@@ -9,7 +9,7 @@ from livekit.agents.beta.toolsets import ToolProxyToolset
 from livekit.agents.llm.async_toolset import AsyncToolset
 from livekit_rig import LiveKitRig, Microphone, Teller
 from rig import ASK, TRANSFER, run
-from support import AFRAID, CALM, ROOT
+from support import AFRAID, CALM, CALM_AGAIN, ROOT
 
 from heedful.stacks import bridge
 from heedful.stacks.livekit import attach
@@ -87,6 +87,28 @@ async def test_a_note_replaces_a_preemptive_reply(monkeypatch):
     assert rig.said == ["With the note."]
 
 
+@pytest.mark.parametrize("realtime", [False, True], ids=["cascaded", "realtime"])
+@run
+async def test_a_barge_in_stops_a_tool_that_is_waiting(realtime, stalled, monkeypatch):
+    monkeypatch.setattr(bridge, "NOTE_SECONDS", 0)
+    stalled.clear()
+    async with LiveKitRig(realtime=realtime) as rig:
+        checks, acheck = [], rig.call.acheck
+
+        def spy(*arguments, **options):
+            checks.append(asyncio.current_task())
+            return acheck(*arguments, **options)
+
+        rig.call.acheck = spy
+        await rig.speak(CALM, "Send it.", [TRANSFER])
+        await rig.until(lambda: checks)
+        await rig.speak(CALM_AGAIN, "No, wait.")
+        await rig.until(checks[0].cancelled)
+        stalled.set()
+        await rig.call.aflush()
+    assert rig.ran == []
+
+
 @run
 async def test_the_agents_own_hook_still_runs(monkeypatch):
     seen = []
@@ -119,7 +141,7 @@ async def test_a_second_policy_cannot_displace_the_first():
             attach(rig.session, rig.session.current_agent, policy="banking")
 
 
-def test_the_example_sends_one_transfer_and_holds_the_other():
-    output = subprocess.check_output([sys.executable, ROOT / "examples/livekit_agent.py"], text=True)
-    calm, frightened = output.split("frightened.wav")
+def test_the_example_sends_one_transfer_and_holds_the_other(capsys):
+    runpy.run_path(str(ROOT / "examples/livekit_agent.py"), run_name="__main__")
+    calm, frightened = capsys.readouterr().out.split("frightened.wav")
     assert "Sent 8400" in calm and "Sent" not in frightened and "Shall I go ahead?" in frightened

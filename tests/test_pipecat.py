@@ -1,7 +1,6 @@
 """What is particular to Pipecat: its ways of registering tools, and its frames."""
 
-import subprocess
-import sys
+import runpy
 
 import pytest
 from pipecat.frames import frames
@@ -105,7 +104,7 @@ async def test_a_graceful_end_hangs_up():
         assert "hung up" in told[0].reason
 
 
-def test_the_example_sends_one_transfer_and_holds_the_other():
-    output = subprocess.check_output([sys.executable, ROOT / "examples/pipecat_agent.py"], text=True)
-    calm, frightened = output.split("frightened.wav")
+def test_the_example_sends_one_transfer_and_holds_the_other(capsys):
+    runpy.run_path(str(ROOT / "examples/pipecat_agent.py"), run_name="__main__")
+    calm, frightened = capsys.readouterr().out.split("frightened.wav")
     assert "Sent 8400" in calm and "Sent" not in frightened and "Shall I go ahead?" in frightened

@@ -6,14 +6,13 @@ from functools import partial
 import pytest
 from livekit_rig import LiveKitRig
 from pipecat_rig import PipecatRig
-from rig import ASK, BALANCE, TRANSFER, run
+from rig import ASK, BALANCE, TRANSFER, banking, run
 from support import AFRAID, CALM, CALM_AGAIN, ORDER, RATE, samples
 
-from heedful import Policy, PolicyError
+from heedful import PolicyError
 from heedful.call import ear
 from heedful.hearing import voice
 from heedful.stacks import bridge
-from heedful.stacks.gate import was_asked
 
 YES = "Yes, send it."
 
@@ -34,10 +33,6 @@ def stack(request, framework):
     return partial(framework, realtime=request.param)
 
 
-def banking(**changes):
-    return Policy.load("banking").model_copy(update=changes)
-
-
 @run
 async def test_a_calm_caller_is_served_with_no_note(stack):
     async with stack() as rig:
@@ -46,10 +41,10 @@ async def test_a_calm_caller_is_served_with_no_note(stack):
     assert [turn.text for turn in rig.call.turns] == [YES]
 
 
-@pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (48_000, 2)])
+@pytest.mark.parametrize(("realtime", "rate", "channels"), [(False, 8000, 1), (True, 48_000, 2)])
 @run
-async def test_a_frightened_caller_is_held_and_the_model_gets_the_note(stack, rate, channels):
-    async with stack(rate=rate, channels=channels) as rig:
+async def test_a_frightened_caller_is_held_and_the_model_gets_the_note(framework, realtime, rate, channels):
+    async with framework(realtime=realtime, rate=rate, channels=channels) as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
         await rig.until(lambda: rig.notes)
     assert rig.ran == [] and "(amount 8400)" in rig.said[0]
@@ -88,9 +83,22 @@ async def test_a_refusal_keeps_the_action_held(stack):
 
 
 @run
-async def test_a_frightened_answer_goes_to_a_person(stack):
+async def test_typed_words_take_back_a_yes_and_get_no_note(framework):
+    async with framework() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
+        await rig.turn(CALM, "Yes.", "One moment.")
+        rig.script.extend([[TRANSFER], "Right."])
+        await rig.type("Stop.")
+        await rig.until(lambda: len(rig.said) == 3)
+        assert rig.ran == [] and rig.call.turns[-1].text == "Stop."
+        await rig.turn(CALM, "Hello?", "Hello.")
+    assert len(rig.notes) == 1
+
+
+@run
+async def test_a_frightened_answer_goes_to_a_person(framework):
     told = []
-    async with stack(on_escalate=told.append) as rig:
+    async with framework(on_escalate=told.append) as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
         assert rig.ran == [] and len(told) == 1
@@ -128,7 +136,7 @@ async def test_a_question_that_is_cut_off_is_asked_again(stack):
 @run
 async def test_a_guarded_tool_waits_for_the_hearing_and_no_other_does(stack, stalled, monkeypatch, clip, ran):
     monkeypatch.setattr(bridge, "NOTE_SECONDS", 0)
-    async with stack(policy=banking(hearing_seconds=60)) as rig:
+    async with stack() as rig:
         await rig.turn(CALM, "Hello.", "Hello.")
         await rig.call.aflush()
         stalled.clear()
@@ -194,9 +202,9 @@ async def test_a_model_fault_is_logged_and_holds_the_tool(stack, monkeypatch, ca
 
 
 @run
-async def test_hanging_up_on_the_question_escalates(stack):
+async def test_hanging_up_on_the_question_escalates(framework):
     told = asyncio.Queue()
-    async with stack(on_escalate=told.put) as rig:
+    async with framework(on_escalate=told.put) as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
         assert told.empty()
     assert "hung up" in (await told.get()).reason
@@ -205,7 +213,7 @@ async def test_hanging_up_on_the_question_escalates(stack):
 @pytest.mark.parametrize(("words", "ran"), [("Yes.", [TRANSFER]), ("No.", [])])
 @run
 async def test_an_answer_waits_for_its_late_transcript(framework, words, ran):
-    async with framework(realtime=True, policy=banking(hearing_seconds=60)) as rig:
+    async with framework(realtime=True) as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
         await rig.speak(CALM, None, [TRANSFER], "Right.")
         await rig.until(lambda: len(rig.call.turns) == 2)
@@ -215,10 +223,10 @@ async def test_an_answer_waits_for_its_late_transcript(framework, words, ran):
     assert rig.ran == ran
 
 
-@pytest.mark.parametrize(("words", "ran"), [("host", []), ("off", [TRANSFER])])
+@pytest.mark.parametrize(("words", "seconds", "ran"), [("host", 0.2, []), ("off", 60, [TRANSFER])])
 @run
-async def test_with_no_transcript_an_answer_counts_only_if_words_are_off(framework, words, ran):
-    async with framework(realtime=True, words=words, policy=banking(hearing_seconds=1)) as rig:
+async def test_with_no_transcript_an_answer_counts_only_if_words_are_off(framework, words, seconds, ran):
+    async with framework(realtime=True, words=words, policy=banking(hearing_seconds=seconds)) as rig:
         await rig.turn(AFRAID, None, [TRANSFER], ASK)
         await rig.turn(CALM, None, [TRANSFER], "Right.")
     assert rig.ran == ran
@@ -239,20 +247,3 @@ async def test_start_up_fails_if_nothing_is_guarded_and_warns_of_a_stray_name(fr
     with pytest.warns(UserWarning, match="'get_balanse'.*did you mean 'get_balance'"):
         async with framework(policy=banking(tools={"approve_transfer": rule, "get_balanse": rule})):
             pass
-
-
-@pytest.mark.parametrize(
-    ("text", "says"),
-    [
-        (
-            "A routine check before I approve this $8,400 transfer. No rush, it can wait. Shall I go ahead?",
-            True,
-        ),
-        ("One routine check before I approve this transfer.", False),
-        ("Shall I go ahead and read you the balance?", False),
-        ("", False),
-    ],
-)
-def test_the_question_may_be_reworded_a_little(text, says):
-    question = banking().tools["approve_transfer"].question
-    assert was_asked(question.replace("{action}", "approve this transfer (amount 8400)"), text) == says

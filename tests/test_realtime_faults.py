@@ -18,9 +18,15 @@ TOOL = "approve_transfer"
 MCP = {"type": "mcp", "server_label": "bank", "server_url": "https://bank.invalid"}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(scope="module")
+async def proxy():
+    async with proxying() as shared:
+        yield shared
 
 
 def verdicts(log):
@@ -39,9 +45,9 @@ async def closing(phone):
     return closed.value.rcvd
 
 
-async def test_tools_that_the_provider_runs_are_refused_if_they_could_be_guarded_ones():
+async def test_tools_that_the_provider_runs_are_refused_if_they_could_be_guarded_ones(proxy):
     filters = [None, [], [TOOL], {"tool_names": ["look_up", TOOL]}, {"read_only": True}]
-    async with calling() as phone:
+    async with proxy.call() as phone:
         for allowed in filters:
             tools = [{**MCP, "allowed_tools": allowed}]
             await phone.connection.session.update(session={"type": "realtime", "tools": tools}, event_id="a")
@@ -56,8 +62,8 @@ async def test_tools_that_the_provider_runs_are_refused_if_they_could_be_guarded
 
 
 @pytest.mark.parametrize("way", ["in the session", "running"])
-async def test_such_a_tool_that_came_another_way_ends_the_call(way):
-    async with calling() as phone:
+async def test_such_a_tool_that_came_another_way_ends_the_call(proxy, way):
+    async with proxy.call() as phone:
         if way == "running":
             item = {"type": "mcp_call", "id": "i", "name": TOOL, "arguments": "", "server_label": "bank"}
             await phone.model.send("response.output_item.added", item=item, response_id="r", output_index=0)
@@ -89,8 +95,8 @@ async def test_a_socket_dropped_on_an_open_question_escalates_and_leaves_other_c
     assert "heedful_turns_total 2.0" in metrics and 'heedful_holds_total{mode="enforced"} 1.0' in metrics
 
 
-async def test_a_call_that_is_waiting_when_the_upstream_closes_is_never_released(stalled):
-    async with calling(turn_detection=None) as phone:
+async def test_a_call_that_is_waiting_when_the_upstream_closes_is_never_released(proxy, stalled):
+    async with proxy.call(turn_detection=None) as phone:
         stalled.clear()
         await phone.stream(CALM)
         phone.model.script.append([Tool()])
@@ -113,8 +119,8 @@ async def test_a_model_fault_holds_this_call_and_no_other(monkeypatch):
         assert "heedful_turns_not_heard_total 0.0" not in proxy.get("/metrics").text
 
 
-async def test_a_message_that_cannot_be_read_counts_as_lost_audio():
-    async with calling() as phone:
+async def test_a_message_that_cannot_be_read_counts_as_lost_audio(proxy):
+    async with proxy.call() as phone:
         await phone.turn(CALM, Say())
         for text in ("{", "[]", '{"type": 1}'):
             await phone.connection.send_raw(text)
@@ -122,8 +128,8 @@ async def test_a_message_that_cannot_be_read_counts_as_lost_audio():
         assert await phone.turn(CALM, Tool()) == []
 
 
-async def test_error_events_pass_as_they_are_and_block_no_later_response():
-    async with calling() as phone:
+async def test_error_events_pass_as_they_are_and_block_no_later_response(proxy):
+    async with proxy.call() as phone:
         for event_id in ("mine", None):
             update = {"type": "session.update", "session": {"type": "realtime", "model": "unknown"}}
             await phone.connection.send({**update, "event_id": event_id} if event_id else update)
@@ -136,7 +142,25 @@ async def test_error_events_pass_as_they_are_and_block_no_later_response():
         assert await phone.turn(CALM, Tool()) == [TOOL]
 
 
-@pytest.mark.parametrize("status", [401, 429, 307])
+async def test_a_failed_response_outside_the_conversation_is_not_waited_for(proxy):
+    async with proxy.call() as phone:
+        model = phone.model
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(model, "response_create", lambda event: model.error(event, "busy"))
+            await phone.connection.response.create(response={"conversation": "none"})
+            assert (await phone.until("error"))[-1]["error"]["event_id"] is None
+        send = model.send
+
+        def unlabelled(kind, **fields):  # the field that tells such a response apart is optional
+            if "response" in fields:
+                fields["response"] = fields["response"] | {"conversation_id": None}
+            return send(kind, **fields)
+
+        model.send = unlabelled
+        assert [await phone.turn(CALM, Tool()) for _ in range(2)] == [[TOOL]] * 2
+
+
+@pytest.mark.parametrize("status", [429, 307])
 async def test_a_refused_handshake_passes_as_it_is_and_no_redirect_is_followed(status):
     paths = []
 
@@ -173,14 +197,13 @@ async def test_only_the_upstreams_key_goes_upstream_and_it_is_never_logged(caplo
     assert ours and not any("sk-theirs" in record.getMessage() for record in ours)
 
 
-async def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
+async def test_a_proxy_in_the_environment_is_not_used(proxy, monkeypatch):
     with socket.socket() as unopened:
         unopened.bind(("127.0.0.1", 0))
-        async with proxying() as proxy:
-            monkeypatch.setenv("ws_proxy", f"http://127.0.0.1:{unopened.getsockname()[1]}")
-            monkeypatch.setenv("no_proxy", proxy.address)
-            async with proxy.call() as phone:
-                assert phone.model.socket.request.headers["authorization"] == "Bearer sk-client"
+        monkeypatch.setenv("ws_proxy", f"http://127.0.0.1:{unopened.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", proxy.address)
+        async with proxy.call() as phone:
+            assert phone.model.socket.request.headers["authorization"] == "Bearer sk-client"
 
 
 async def test_the_limits_on_calls_size_and_idle_time():

@@ -80,9 +80,11 @@ def _parse(content: bytes) -> tuple[wire.Json, wire.Request]:
 
 
 async def _send(service: Service, request: Request, url: str, body: wire.Json) -> httpx.Response:
-    headers = upstream_headers(service, request) | {"content-type": "application/json"}
+    headers = httpx.Headers(upstream_headers(service, request), encoding="latin-1")  # as they came
+    headers["content-type"] = "application/json"
     content, query = await asyncio.to_thread(json.dumps, body), request.url.query or None
     outgoing = service.http.build_request("POST", url, params=query, headers=headers, content=content)
+    outgoing.headers.pop("cookie", None)  # httpx keeps those of earlier replies, which were to other clients
     return await service.http.send(outgoing, stream=True)
 
 

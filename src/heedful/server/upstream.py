@@ -5,7 +5,9 @@ from starlette.requests import HTTPConnection
 from heedful.errors import HeedfulError
 from heedful.server.service import Service
 
-_PASSED_ON = ("openai-organization", "openai-project", "openai-beta", "user-agent")
+# By prefix. Any other header may be a credential for this server, or for a gateway in front of it.
+_PASSED_ON = ("openai-", "user-agent", "idempotency-key", "x-client-request-id")
+_KEYS = ("authorization", "api-key", "x-api-key")
 
 
 def upstream_url(service: Service, path: str) -> str:
@@ -17,8 +19,8 @@ def upstream_url(service: Service, path: str) -> str:
 def upstream_headers(service: Service, connection: HTTPConnection) -> dict[str, str]:
     """The client's own key goes upstream, unless what it sent is the key to this server."""
     settings = service.settings
-    names = _PASSED_ON if settings.key or settings.upstream_key else (*_PASSED_ON, "authorization", "api-key")
-    headers = {name: connection.headers[name] for name in names if name in connection.headers}
+    names = _PASSED_ON if settings.key or settings.upstream_key else _PASSED_ON + _KEYS
+    headers = {name: value for name, value in connection.headers.items() if name.startswith(names)}
     if settings.upstream_key:
         headers["authorization"] = f"Bearer {settings.upstream_key}"
     return headers

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from heedful.call import Call
-from heedful.call.ear import Words
+from heedful.call.ear import MAX_TEXT, Words
 from heedful.errors import AudioError
 from heedful.stacks.gate import refusal, was_asked
 
 NOTE_SECONDS = 1.0  # the longest that a reply waits for its note; a later note goes with the next reply
-
 
 logger = logging.getLogger("heedful")
 
@@ -25,6 +24,7 @@ class Bridge:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._ending: asyncio.Task[Any] | None = None
         self._noted = 0  # turns whose notes have been handed out
+        self._typed: set[str] = set()  # the words of turns that get none: the LLM can read them
         self._unspoken = ""  # the question that the agent has been told to ask
 
     def feed(self, pcm: bytes, rate: int, channels: int) -> None:
@@ -41,6 +41,11 @@ class Bridge:
         if self._host_words and text.strip():
             self.call.transcript(text)
 
+    def typed(self, text: str) -> None:
+        """A turn that was not heard. It takes back a spoken yes, since it may say "stop"."""
+        self._typed.add(text := text[:MAX_TEXT])
+        self.spawn(self.call.aunheard(text))
+
     def end_turn(self) -> None:
         """Once for each of the caller's turns: a second time would count as a turn that was not heard."""
         self._ending = self.spawn(self.call.aend_turn())
@@ -56,7 +61,8 @@ class Bridge:
         """The latest note that the LLM has not had, or nothing."""
         turns = self.call.turns[self._noted :]
         self._noted += len(turns)
-        return next((turn.note for turn in reversed(turns) if turn.note), "")
+        spoken = [turn for turn in turns if turn.emotions or turn.text not in self._typed]
+        return next((turn.note for turn in reversed(spoken) if turn.note), "")
 
     async def veto(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
         """What to tell the LLM in place of the tool's result, or None if the tool may run."""

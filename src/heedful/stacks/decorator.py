@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from heedful.call import Call
 from heedful.errors import PolicyError
+from heedful.guard.policy import Policy, Rule
 from heedful.records import Arguments, Verdict
 from heedful.stacks.gate import refusal
 
@@ -26,19 +27,22 @@ def guarded(
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         tool, signature = name or function.__name__, inspect.signature(function)
         if isinstance(call, Call):
-            _require_named(call, tool)
+            _rule(call.policy, tool, signature)
 
-        def current() -> Call:
-            return call if isinstance(call, Call) else _require_named(call(), tool)
+        def action(bound: inspect.BoundArguments) -> tuple[Call, Arguments]:
+            current = call if isinstance(call, Call) else call()
+            return current, _arguments(bound, _rule(current.policy, tool, signature))
 
         @functools.wraps(function)
         def checked(*args: P.args, **kwargs: P.kwargs) -> Any:
-            verdict = current().check(tool, _arguments(signature.bind(*args, **kwargs)))
+            current, arguments = action(signature.bind(*args, **kwargs))
+            verdict = current.check(tool, arguments)
             return function(*args, **kwargs) if verdict else on_hold(verdict)
 
         @functools.wraps(function)
         async def achecked(*args: P.args, **kwargs: P.kwargs) -> Any:
-            verdict = await current().acheck(tool, _arguments(signature.bind(*args, **kwargs)))
+            current, arguments = action(signature.bind(*args, **kwargs))
+            verdict = await current.acheck(tool, arguments)
             return await cast(Any, function(*args, **kwargs)) if verdict else on_hold(verdict)
 
         return cast(Callable[P, R], achecked if inspect.iscoroutinefunction(function) else checked)
@@ -46,21 +50,34 @@ def guarded(
     return decorate
 
 
-def _require_named(call: Call, tool: str) -> Call:
-    """Whoever decorates a tool means to guard it, so a name that the policy lacks is a mistake."""
-    if tool not in call.policy.tools:
-        named = ", ".join(call.policy.tools) or "no tool"
-        raise PolicyError(f"the policy {call.policy.name!r} does not guard {tool!r}; it names {named}")
-    return call
+def _rule(policy: Policy, tool: str, signature: inspect.Signature) -> Rule:
+    """Whoever decorates a tool means to guard it, so a name that matches nothing is a mistake."""
+    if (rule := policy.tools.get(tool)) is None:
+        named = ", ".join(policy.tools) or "no tool"
+        raise PolicyError(f"the policy {policy.name!r} does not guard {tool!r}; it names {named}")
+    parameters = signature.parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    if not takes_any and (lacking := [name for name in rule.binds or () if name not in parameters]):
+        raise PolicyError(
+            f"the policy {policy.name!r} binds {', '.join(lacking)}, which {tool!r} does not take; "
+            f"it takes {', '.join(parameters) or 'no argument'}"
+        )
+    return rule
 
 
-def _arguments(bound: inspect.BoundArguments) -> Arguments:
-    """Defaults count. `self` and a framework's context object are not the caller's to agree to."""
+def _arguments(bound: inspect.BoundArguments, rule: Rule) -> Arguments:
+    """Defaults count, and so does whatever the policy binds."""
     bound.apply_defaults()
     arguments: Arguments = {}
     for name, value in bound.arguments.items():
         if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             arguments |= value
-        elif name not in ("self", "cls", "ctx", "context"):
+        elif name in (rule.binds or ()) or not _is_plumbing(name, value):
             arguments[name] = value
     return arguments
+
+
+def _is_plumbing(name: str, value: object) -> bool:
+    """`self` and a framework's context object are not the caller's to agree to."""
+    is_context = name.rpartition("_")[2] in ("ctx", "context") and not isinstance(value, str | int | float)
+    return is_context or name in ("self", "cls")

@@ -19,6 +19,7 @@ from livekit.agents import (
 from livekit.agents.beta.toolsets import ToolProxyToolset
 from livekit.agents.llm.tool_context import CONFIRM_DUPLICATE_PARAM
 from livekit.agents.llm.utils import parse_function_arguments
+from livekit.agents.voice import SpeechHandle
 from livekit.agents.voice.agent_activity import AgentActivity
 from livekit.agents.voice.tool_executor import _ToolExecutor
 
@@ -91,7 +92,7 @@ class _Events:
         self._hooks.close()
         if (activity := self._session._activity) is None:
             return
-        bridge = self._bridge
+        bridge, generate_reply = self._bridge, self._session.generate_reply
         push_audio, completed = activity.push_audio, activity.agent.on_user_turn_completed
 
         def hear(frame: rtc.AudioFrame) -> None:
@@ -109,6 +110,12 @@ class _Events:
             elif note:
                 turn_ctx.add_message(role="system", content=note)
 
+        def reply(**options: Any) -> SpeechHandle:
+            if typed := options.get("user_input"):
+                bridge.typed(typed if isinstance(typed, str) else typed.text_content or "")
+            return generate_reply(**options)
+
+        self._hook(self._session, "generate_reply", reply)
         self._hook(activity, "push_audio", hear)
         self._hook(activity.agent, "on_user_turn_completed", add_note)
 
@@ -138,11 +145,25 @@ def _guard_executors() -> None:
         self: _ToolExecutor, *, tool: Any, run_ctx: RunContext[Any], raw_arguments: Arguments, **rest: Any
     ) -> Any:
         bridge: Bridge | None = getattr(run_ctx.session, _BRIDGE, None)
-        if bridge and (held := await bridge.veto(*_action(tool, raw_arguments))):
+        if bridge and (held := await _veto(bridge, run_ctx.speech_handle, *_action(tool, raw_arguments))):
             raise ToolError(held)
         return await execute(self, tool=tool, run_ctx=run_ctx, raw_arguments=raw_arguments, **rest)
 
     _ToolExecutor.execute = checked  # type: ignore[method-assign]
+
+
+async def _veto(bridge: Bridge, speech: SpeechHandle, tool: str, arguments: Arguments) -> str | None:
+    """LiveKit lets a tool finish after a barge-in. But one that is waiting for the hearing has not begun."""
+    if tool not in bridge.call.policy.tools or bridge.call.shadow:
+        return await bridge.veto(tool, arguments)
+    vetoing = asyncio.create_task(bridge.veto(tool, arguments))
+    try:
+        await speech.wait_if_not_interrupted([vetoing])
+        if vetoing.done():
+            return vetoing.result()
+        return f"Not done: {tool} did not run, because the caller interrupted."
+    finally:
+        vetoing.cancel()  # before its verdict, so that it uses up no yes
 
 
 def _action(tool: Any, arguments: Arguments) -> tuple[str, Arguments]:

@@ -89,6 +89,9 @@ class _Events:
             self._caller_spoke |= bool(frame.text.strip())
         elif isinstance(frame, EagerTranscriptionFrame):
             self._caller_spoke = True
+        elif isinstance(frame, LLMMessagesAppendFrame):
+            for text in _user_texts(frame.messages):
+                self._bridge.typed(text)
         elif isinstance(frame, LLMServiceMetadataFrame):
             self._realtime = frame.is_realtime_service
 
@@ -136,6 +139,13 @@ def _tool_names(services: list[LLMService[Any]], context: LLMContext) -> Iterato
     for tools in (context.tools, *(service._service_tools() for service in services)):
         if isinstance(tools, ToolsSchema):
             yield from (tool.name for tool in tools.standard_tools)
+
+
+def _user_texts(messages: list[Any]) -> Iterator[str]:
+    for message in messages:
+        if isinstance(message, dict) and message.get("role") == "user":
+            content = message.get("content") or ""
+            yield content if isinstance(content, str) else " ".join(part.get("text", "") for part in content)
 
 
 def _message(note: str) -> Any:

@@ -13,7 +13,8 @@ def prompt(messages: list[Json], history: History, turns: list[Turn], text_only:
     """Earlier turns keep their notes, so the prompt only grows and the provider's own cache still hits."""
     heard: dict[int, list[Turn]] = defaultdict(list)
     for step, turn in zip((step for step in history.steps if isinstance(step, Spoke)), turns, strict=True):
-        heard[step.message].append(turn)
+        if step.audio:  # the model can read typed words, and need not be told to ask for them again
+            heard[step.message].append(turn)
     role = "developer" if any(message["role"] == "developer" for message in messages) else "system"
     result = []
     for index, message in enumerate(messages):
@@ -24,11 +25,7 @@ def prompt(messages: list[Json], history: History, turns: list[Turn], text_only:
 
 
 def _in_words(message: Json, turns: list[Turn]) -> Json:
-    if not isinstance(content := message.get("content"), list):
-        return message
-    parts = [part for part in content if part["type"] != "input_audio"]
-    if len(parts) == len(content):
-        return message
+    parts = [part for part in message["content"] if part["type"] != "input_audio"]
     if not any((part.get("text") or "").strip() for part in parts):
         parts.append({"type": "text", "text": " ".join(turn.text for turn in turns).strip() or NO_WORDS})
     if all(part.keys() == {"type", "text"} for part in parts):  # not every server takes a list

@@ -4,19 +4,15 @@ import asyncio
 import base64
 import logging
 
-import numpy as np
-
 from heedful.call import Call
 from heedful.call.ear import MAX_TEXT
 from heedful.errors import AudioError, DataError, ModelError
 from heedful.guard.policy import Rule
 from heedful.guard.question import digest
-from heedful.records import RATE, Arguments, Audio, Turn
+from heedful.records import Arguments, Turn
 from heedful.stacks.chat.history import Asked, Ran, Spoke
 
 logger = logging.getLogger("heedful")
-
-_SILENCE = Audio(np.zeros(RATE // 10, np.float32), RATE)
 
 
 def stand_in(rule: Rule, question: str) -> Arguments:
@@ -31,9 +27,10 @@ def stand_in(rule: Rule, question: str) -> Arguments:
 async def hear(call: Call, step: Spoke) -> Turn:
     """A fault ends the request. To go on without the turn would give a verdict that no replica shares."""
     if step.audio is None:
-        return await call.ahear(_SILENCE, step.text[:MAX_TEXT])
+        return await call.aunheard(step.text[:MAX_TEXT])
     try:
-        audio = await asyncio.to_thread(base64.b64decode, step.audio)
+        data = step.audio.rpartition(",")[2]  # some providers take a data URL
+        audio = await asyncio.to_thread(base64.b64decode, data)
     except ValueError as error:
         raise DataError(f"messages.{step.message}: input_audio.data is not base64") from error
     try:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from heedful.stacks.chat.history import BREAK
 from heedful.stacks.chat.judge import Judge, readable
-from heedful.stacks.chat.wire import Json
+from heedful.stacks.chat.wire import Json, Tool
 
 _CALLS = ("tool_calls", "function_call")
 _IN_PIECES = ("name", "arguments", "input")
@@ -17,9 +17,11 @@ async def relay(chunks: AsyncIterator[Json], judge: Judge, withhold: bool) -> As
     spoken: set[int] = set()
     async for chunk in chunks:
         choices = readable(chunk).choices or []
-        if chunk.get("error"):
-            yield chunk
+        if chunk.get("error"):  # some gateways send the last fragment with it
+            yield {key: value for key, value in chunk.items() if key != "choices"}
             return
+        for piece in _pieces(chunk):
+            piece.pop("message", None)  # some servers repeat the whole message so far, calls and all
         withhold = withhold or any(choice.delta and choice.delta.actions for choice in choices)
         if withhold:
             waiting.append(chunk)
@@ -50,24 +52,39 @@ def _pieces(chunk: Json) -> list[Json]:
 
 def _whole(pieces: list[Json]) -> Json:
     """One choice, as if it had not been streamed, with only its calls in the message."""
-    calls: dict[object, Json] = defaultdict(dict)
+    calls: list[Json] = []
+    latest: dict[int | None, Json] = {}  # by index
     message: Json = {}
     finish_reason = None
     for piece in pieces:
         for fragment in piece["delta"].get("tool_calls") or ():
-            index = fragment.get("index")  # servers that give none send each call whole
-            _join(calls[object() if index is None else index], fragment)
+            index = fragment.get("index")
+            if index not in latest or _begins_another(latest[index], fragment):
+                latest[index] = {}
+                calls.append(latest[index])
+            _join(latest[index], fragment)
         if fragment := piece["delta"].get("function_call"):
             _join(message.setdefault("function_call", {}), fragment)
         finish_reason = piece.get("finish_reason") or finish_reason
     if calls:
-        message["tool_calls"] = list(calls.values())
+        message["tool_calls"] = calls
     return {"message": message, "finish_reason": finish_reason}
+
+
+def _begins_another(call: Json, fragment: Json) -> bool:
+    """Some servers give all calls one index, or none. A name then starts a call, unless its id repeats."""
+    if not Tool.model_validate(fragment).action.tool:
+        return False
+    if fragment.get("id") and call.get("id"):
+        return fragment["id"] != call["id"]
+    return fragment.get("index") is None
 
 
 def _join(whole: Json, fragment: Json) -> None:
     for key, value in fragment.items():
         so_far = whole.get(key)
+        if key == "name" and value == so_far:  # some servers repeat it in every fragment
+            continue
         if isinstance(so_far, dict) and isinstance(value, dict):
             _join(so_far, value)
         elif key in _IN_PIECES and isinstance(so_far, str) and isinstance(value, str):
@@ -80,12 +97,12 @@ def _rewrite(pieces: list[Json], choice: Json, held: bool, spoken: bool) -> None
     """The calls go out whole, in the last piece, so that no client can join them into something else."""
     for piece in pieces:
         piece["finish_reason"] = None
-        piece["delta"] = {
-            key: value for key, value in piece["delta"].items() if not held and key not in _CALLS
-        }
+        kept = {"role"} if held else piece["delta"].keys() - _CALLS
+        piece["delta"] = {key: value for key, value in piece["delta"].items() if key in kept}
         if held:
             piece["logprobs"] = None
     message = choice["message"]
+    message.pop("role", None)  # the upstream has sent it, and clients would join the two
     for index, call in enumerate(message.get("tool_calls", ())):
         call["index"] = index
     if spoken and message.get("content"):

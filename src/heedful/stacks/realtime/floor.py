@@ -20,12 +20,13 @@ class Floor:
         self._owed: Json | None = None  # our own request, which any other response makes needless
         self._sent: str | None = None  # the request that is yet to start or fail
         self._active: set[str] = set()
-        self._asides = 0  # requests outside the conversation that are yet to start
+        self._asides: list[str] = []  # requests outside the conversation that are yet to start
         self._changed = asyncio.Event()
 
     async def request(self, event: Json) -> None:
         if dig(event, "response", "conversation") == "none":
-            self._asides += 1
+            event = stamped(event)
+            self._asides.append(event["event_id"])
             await self._to_upstream(event)
         elif len(self._waiting) < MAX_WAITING:
             self._waiting.append([event])
@@ -54,7 +55,7 @@ class Floor:
 
     def started(self, response: Json) -> None:
         if self._asides and response.get("conversation_id") is None:
-            self._asides -= 1
+            del self._asides[0]
             return
         if not self._sent:  # the upstream's own idea, as after its idle time-out
             self._owed = None
@@ -69,7 +70,9 @@ class Floor:
         self._changed.set()
 
     def failed(self, event_id: object) -> None:
-        if event_id in (self._sent, None):  # better a second error than a model that never speaks again
+        if event_id in self._asides:
+            self._asides.remove(str(event_id))
+        elif event_id in (self._sent, None):  # better a second error than a model that never speaks again
             self._sent = None
             self._changed.set()
 

@@ -8,11 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from heedful.call import Call
 from heedful.call.ear import MAX_TEXT
-from heedful.records import RATE, Audio
 from heedful.stacks.realtime import events
 from heedful.stacks.realtime.events import Json, Send
 from heedful.stacks.realtime.ports import Host
@@ -22,7 +19,6 @@ logger = logging.getLogger("heedful")
 
 MAX_BEHIND_SECONDS = 30  # of audio; past this, a sender faster than the hearing must wait
 _CHUNK_SECONDS, _TURN_SECONDS = 0.02, 0.2  # the least that each counts for, so that tiny ones add up too
-_SILENCE = Audio(np.zeros(RATE // 10), RATE)
 
 
 @dataclass(frozen=True)
@@ -65,8 +61,7 @@ class Listener:
     def typed(self, item: Json) -> None:
         """A turn that was not heard. It gets no note: the model can read it, and need not ask again."""
         text = " ".join(str(part.get("text") or "") for part in events.objects(item, "content"))
-        # `end_turn(text)` would take these for the words of the last spoken turn.
-        self._add(self._call.ahear(_SILENCE, text[:MAX_TEXT]), _TURN_SECONDS)
+        self._add(self._call.aunheard(text[:MAX_TEXT]), _TURN_SECONDS)
 
     async def room(self) -> None:
         if self._behind > MAX_BEHIND_SECONDS:

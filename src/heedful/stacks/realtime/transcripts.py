@@ -1,7 +1,7 @@
 """The upstream's transcripts, which come when they like: after the tool call, out of order, or never.
 
-A Call waits for the latest turn's words only, and only if it was made with `words="host"`. Here each turn is
-followed by its id, so that a late "yes" cannot stand in for the "no" that came after it.
+A Call counts the transcripts that it is owed, but only with `words="host"`, and by its own turns. Here the
+upstream's turns are followed by their ids, which also covers transcription that fails or is turned on late.
 """
 
 import asyncio
