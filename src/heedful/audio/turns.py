@@ -46,6 +46,11 @@ class TurnCutter:
         """Whether there is sound that has not been handed out yet."""
         return self._speech > 0 or self._active >= _MIN_SOUND
 
+    @property
+    def soonest_end(self) -> float:
+        """Seconds of further audio before which no pause can have ended a turn."""
+        return (_PAUSE - (0 if self._began is None else self._quiet)) * FRAME_SECONDS
+
     def push(self, samples: Floats) -> list[Segment]:
         frames = self._detector.push(samples)
         segments = []

@@ -129,10 +129,12 @@ class Call:
         encoding: str | None = None,
     ) -> list[Turn]:
         """A live chunk of any size; bytes need `rate` and `encoding`. Returns the turns that it ended."""
-        return self._feed(audio, channel=channel, rate=rate, encoding=encoding).result()
+        hearing = self._feed(audio, channel=channel, rate=rate, encoding=encoding)
+        return hearing.result() if hearing else []
 
     def afeed(self, audio: Audio | bytes, **options: Any) -> Later[list[Turn]]:
-        return _later(self._feed(audio, **options))
+        hearing = self._feed(audio, **options)
+        return _later(hearing) if hearing else _no_turns()
 
     def end_turn(self, text: str | None = None) -> Turn:
         """The host says that the caller has finished, and may give the words."""
@@ -262,23 +264,23 @@ class Call:
         channel: int | None = None,
         rate: int | None = None,
         encoding: str | None = None,
-    ) -> Future[list[Turn]]:
+    ) -> Future[list[Turn]] | None:
         with self._intake.lock:
+            # Audio that cannot end a turn may wait, and is far cheaper to hear a second at a time.
+            hold = 0 if self._lane.backlog else self._ear.cutter.soonest_end
             try:
-                pieces = self._intake.add(audio, rate, encoding, channel)
+                pieces = self._intake.add(audio, rate, encoding, channel, hold)
             except AudioError:
                 self.lost()
                 raise
             return self._push(pieces)
 
-    def _push(self, pieces: list[Audio]) -> Future[list[Turn]]:
+    def _push(self, pieces: list[Audio]) -> Future[list[Turn]] | None:
         if pieces and self._lane.backlog < MAX_BACKLOG:
             return self._submit(lambda: [t for p in pieces for t in self._ear.push(p.samples, p.rate)])
         if pieces:
             self._submit(self._lose)
-        nothing: Future[list[Turn]] = Future()
-        nothing.set_result([])
-        return nothing
+        return None
 
     def _queue(self, job: Callable[[], T], on_fault: Callable[[], object] | None = None) -> Future[T]:
         """Run a job after all the audio received so far."""
@@ -334,6 +336,10 @@ def _checked_text(text: str | None) -> str | None:
     if text is not None and (not isinstance(text, str) or len(text) > MAX_TEXT):
         raise DataError(f"a turn's text must be a string of at most {MAX_TEXT:,} characters")
     return text
+
+
+async def _no_turns() -> list[Turn]:
+    return []
 
 
 async def _later(future: Future[T]) -> T:
