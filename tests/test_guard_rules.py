@@ -101,6 +101,11 @@ def test_a_cue_fades_with_neither_time_nor_unheard_nor_flagged_speech():
     assert scene.say().held()
 
 
+def test_calm_single_words_outweigh_a_faint_cue_but_not_at_once():
+    scene = Scene().say(fear=0.51)
+    assert [scene.say(seconds=0.4).held() for _ in range(3)] == [True, True, False]
+
+
 def test_a_cue_does_not_fade_while_a_question_is_open():
     scene = asked()
     before = dict(scene.guard.state.memory)

@@ -39,6 +39,11 @@ def record(samples: Floats, corpus: Corpus, setup: object) -> Floats:
     return samples
 
 
+def record_plainly(samples: Floats, setup: object) -> Floats:
+    """As the clip is, or down a good telephone line."""
+    return degrade.telephone(samples) if seeded(setup).random() < 0.35 else samples
+
+
 def _in_room(samples: Floats, response: Floats, wet: float) -> Floats:
     response = response[np.abs(response).argmax() :][: RATE // 2].copy()
     response[40:] *= wet  # all but the direct sound

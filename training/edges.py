@@ -14,9 +14,9 @@ from training.corpus import Corpus, Row
 
 # The share of ordinary telephone turns that may pass each edge.
 FALSE_RATES = {
-    "fearful": 0.003,
+    "fearful": 0.002,
     "sad": 0.0035,
-    "angry": 0.004,
+    "angry": 0.003,
     "disgusted": 0.01,
     "flatter": 0.002,
     "drawl": 0.02,

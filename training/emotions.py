@@ -16,10 +16,11 @@ from heedful.records import EMOTIONS
 from training.examples import ORDINARY, Utterance
 
 # Chosen on CREMA-D dev, nEMO, and how much ordinary speech comes out neutral.
-SHRINKAGE = 0.4  # towards the diagonal
+SHRINKAGE = 0.7  # towards the diagonal
 CALL_WEIGHT = 0.6  # of the spread between calls
 CORPUS_WEIGHT = 0.3  # of how other corpora's plain speech differs from CREMA-D's
-COVARIANCE_SHARES = {"cremad": 0.62, "emodb": 0.08, "ordinary": 0.3}
+COVARIANCE_SHARES = {"cremad": 0.5, "emodb": 0.2, "ordinary": 0.3}
+SETUP_WEIGHT = 0.15  # of a clip in a made-up setup, against a plain one; with none, noise costs 5 points
 EMODB_SHARE = 0.25  # of each prototype
 INTENSITIES = (0.6, 1.1)  # each emotion has a mild and a strong prototype, for lower and for higher voices
 NEUTRAL = EMOTIONS.index("neutral")
@@ -42,7 +43,7 @@ class _Group:
         level = pitch - np.array([typical[label] for label in labels])
         usual = np.array([np.median(np.nan_to_num(level[calls == call])) for call in range(calls.max() + 1)])
         features = (np.array([u.features for u in utterances]) - mean) / scale
-        weights = np.array([u.weight for u in utterances], np.float32)
+        weights = np.array([u.weight * (1 if u.plain else SETUP_WEIGHT) for u in utterances], np.float32)
         return cls(features, labels, calls, weights, (usual > np.median(usual))[calls])
 
     def means(self, higher: bool) -> np.ndarray:
@@ -76,6 +77,8 @@ def fit(utterances: list[Utterance]) -> dict[str, np.ndarray]:
     )
     within, others = _shrunk(within), plain[1:] - plain[0]
     between = CALL_WEIGHT * _shrunk(between) + CORPUS_WEIGHT * others.T @ others / len(others)
+    studios = np.mean([groups["emodb"].means(h) - groups["cremad"].means(h) for h in (False, True)], (0, 1))
+    between += np.outer(studios, studios)  # what tells the acted corpora apart, whatever the emotion
 
     prototypes = _prototypes(groups["cremad"], groups["emodb"])
     fitted = [_discriminant(prototypes, within, between, turns) for turns in range(MAX_CALM_TURNS + 1)]

@@ -11,7 +11,7 @@ from heedful.hearing.spectrum import BANDS
 from heedful.hearing.voice import CHUNK
 from heedful.hearing.words import download_checkpoint
 
-LAYERS = 3
+LAYERS = 4
 HEADS, WIDTH = 8, 512
 _FUSED = "com.microsoft"  # ONNX Runtime's own operators
 
@@ -70,13 +70,6 @@ class _Graph:
             "Add", x, self.op("Slice", w["embed_positions.weight"][: CHUNK // 2], np.array([0]), length)
         )
 
-    def halve(self, x: str) -> str:
-        """From 50 steps a second to 25, which halves the cost of every later layer."""
-        x = self.op(
-            "AveragePool", self.op("Transpose", x, perm=[0, 2, 1]), kernel_shape=[2], strides=[2], ceil_mode=1
-        )
-        return self.op("Transpose", x, perm=[0, 2, 1])
-
     def layer(self, x: str, name: str) -> str:
         normed = self.norm(x, f"{name}.self_attn_layer_norm")
         projections = [self.linear(normed, f"{name}.self_attn.{part}_proj") for part in "qkv"]
@@ -91,8 +84,6 @@ def export(path: Path) -> None:
     x, outputs = graph.stem(), []
     for index in range(LAYERS):
         x = graph.layer(x, f"layers.{index}")
-        if index == 0:
-            x = graph.halve(x)
         outputs.append(graph.op("LayerNormalization", x, np.ones(WIDTH, np.float32)))
     features = graph.op("Concat", *outputs, axis=2)
     body = helper.make_graph(

@@ -9,25 +9,27 @@ import numpy as np
 from heedful.hearing import pitch, voice
 from heedful.hearing.spectrum import FRAME_RATE, analyse, trim
 from heedful.records import EMOTIONS, RATE, Floats
-from training.augment import record, seeded
+from training.augment import record, record_plainly, seeded
 from training.corpus import Corpus, Row
 
 ORDINARY = ("librispeech", "speechocean762", "commonvoice")
 
 # EmoGator's "fear" is left out: gasps and screams are no sobs, but it is no fault to flag them.
 _BURSTS = {"sadness": "sob", "distress": "sob", "amusement": "laugh", "cough": "cough", "fear": None}
+_PLAIN = (-1, -2)  # the copies that go through no made-up setup
 _BLOCK_SECONDS = voice.STRIDE * voice.BLOCK / FRAME_RATE
 
 
 @dataclass(frozen=True)
 class Utterance:
-    """Speech, for the emotion head."""
+    """Speech, for the emotion heads."""
 
     corpus: str
     call: str  # one speaker through one setup
     label: str
     weight: float
     semitones: float  # median pitch; NaN if there is none
+    plain: bool  # clean, or only by telephone
     features: np.ndarray
 
 
@@ -57,13 +59,14 @@ def make(corpus: Corpus, rows: list[Row]) -> list[Example]:
 
 
 def _acted(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
-    # Each of CREMA-D's clips goes into two of six calls; EmoDB is small, so each of its goes into four.
+    # Each of CREMA-D's clips goes into three of eight calls; EmoDB is small, so each of its goes into six.
     sentences = sorted({row["text"] for row in rows})
     for row in rows:
         if row["label"] not in EMOTIONS:
             continue
         samples, sentence = corpus.audio(row), sentences.index(row["text"])
-        for copy in range(4) if row["corpus"] == "emodb" else (sentence % 3, 3 + sentence // 4):
+        copies = (sentence % 3, 3 + sentence // 4, _PLAIN[sentence % 2])
+        for copy in (*range(4), *_PLAIN) if row["corpus"] == "emodb" else copies:
             yield from _speech(corpus, row, samples, copy)
 
 
@@ -71,7 +74,7 @@ def _ordinary(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
     """Crops from a word to a sentence long, as a caller's turns are."""
     random = seeded(rows[0]["path"])
     clips = [trim(corpus.audio(row)) for row in rows[:5]]
-    for copy in range(2):
+    for copy in (0, 1, _PLAIN[0]):
         for turn, seconds in enumerate((0.5, 0.9, 2, 3.5)):
             clip = clips[(4 * copy + turn) % len(clips)]
             yield from _speech(corpus, rows[0], _crop(clip, seconds, random), copy)
@@ -80,12 +83,14 @@ def _ordinary(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
 
 def _speech(corpus: Corpus, row: Row, samples: Floats, copy: int) -> Iterator[Example]:
     call = f"{row['corpus']}/{row['speaker']}/{copy}"
-    if spectrum := analyse(record(samples, corpus, call)):
+    plain = copy in _PLAIN
+    if spectrum := analyse(record_plainly(samples, call) if plain else record(samples, corpus, call)):
         features = voice.encode(spectrum)
         voiced = pitch.track(spectrum).voiced
         semitones = float(np.median(voiced)) if len(voiced) else np.nan
-        yield Utterance(row["corpus"], call, row["label"], _agreement(row), semitones, features.turn)
-        yield Sound("speech", seeded(row["path"], len(samples), copy).choice(features.windows))
+        yield Utterance(row["corpus"], call, row["label"], _agreement(row), semitones, plain, features.turn)
+        if not plain:
+            yield Sound("speech", seeded(row["path"], len(samples), copy).choice(features.windows))
 
 
 def _agreement(row: Row) -> float:

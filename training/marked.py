@@ -18,13 +18,13 @@ class Recipe(NamedTuple):
 
 # Chosen on CREMA-D dev, nEMO and the telephone dev calls.
 RECIPES = {
-    "fearful": Recipe(2, 0.0004, 0.2),
-    "sad": Recipe(3, 0.002, 0.1),
+    "fearful": Recipe(2, 0.0005, 0.2),
+    "sad": Recipe(3, 0.005, 0.1),
     "angry": Recipe(3, 0.002, 0.8),
     "disgusted": Recipe(3, 0.002, 0.4),
 }
-# The actors' own calm clips count more than ordinary speech, or the head learns "this is an actor".
-CALM_WEIGHTS = {"neutral": 10, "happy": 3, "ordinary": 6}
+# The actors' own calm clips weigh as much in all as ordinary speech, or the head learns "this is an actor".
+CALM_WEIGHTS = {"neutral": 10, "happy": 10, "ordinary": 15}
 
 
 def fit(utterances: list[Utterance]) -> dict[str, np.ndarray]:

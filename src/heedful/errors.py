@@ -23,6 +23,10 @@ class ModelError(HeedfulError):
     """A model cannot be fetched or loaded. A retry may help once the network is back."""
 
 
+class ProviderError(HeedfulError):
+    """An LLM, a voice or a tool failed, timed out or sent nonsense. A retry may help."""
+
+
 def explain(error: ValidationError) -> str:
     """Put pydantic's report on one line."""
     problems = []

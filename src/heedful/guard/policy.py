@@ -3,20 +3,19 @@
 import hashlib
 import os
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
 import tomli_w
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from heedful.errors import PolicyError, explain, one_line
+from heedful import tomlfile
+from heedful.errors import PolicyError
 from heedful.records import Cue, Decision, Record
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 DEFAULT_THRESHOLD = 0.5
-MAX_BYTES = 1_000_000
 
 _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -76,26 +75,11 @@ class Policy(Record):
             return source
         if isinstance(source, str) and source.strip().lower() in PRESETS:
             return _preset(source.strip().lower())
-        return cls._read(Path(source))
-
-    @classmethod
-    def _read(cls, path: Path) -> Self:
-        try:
-            if not path.is_file():
-                presets = ", ".join(PRESETS)
-                raise PolicyError(f"unknown policy {str(path)!r}: not a file, and not one of {presets}")
-            if path.stat().st_size > MAX_BYTES:
-                raise PolicyError(f"policy {path}: larger than {MAX_BYTES:,} bytes")
-            table: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            if not table:
-                raise PolicyError(f"policy {path}: the file is empty, so it would guard nothing")
-            return cls.model_validate({"name": path.stem, **table})
-        except ValidationError as error:
-            raise PolicyError(f"policy {path}: {explain(error)}") from error
-        except UnicodeDecodeError as error:
-            raise PolicyError(f"policy {path}: not UTF-8 text; save it as UTF-8") from error
-        except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
-            raise PolicyError(f"policy {path}: not readable as TOML: {one_line(error)}") from error
+        if not os.path.isfile(source):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+            raise PolicyError(
+                f"unknown policy {str(source)!r}: not a file, and not one of {', '.join(PRESETS)}"
+            )
+        return tomlfile.read(Path(source), cls, PolicyError)
 
     def threshold(self, cue: Cue) -> float:
         return self.thresholds.get(cue, DEFAULT_THRESHOLD)
@@ -123,4 +107,4 @@ class Policy(Record):
 
 @cache
 def _preset(name: str) -> Policy:
-    return Policy._read(PRESETS[name])
+    return tomlfile.read(PRESETS[name], Policy)

@@ -9,7 +9,9 @@ from heedful.records import Cue, Decision, Verdict
 
 MAX_QUESTIONS = 2
 FAINTEST_MEMORY = 0.1  # of `remember_seconds`, for a cue that is barely over its threshold
-FASTEST_FADE = 0.07  # of `remember_seconds` a turn, so that no one turn outweighs even the faintest cue
+# A calm turn fades a cue by its length. A word counts too, and no one turn outweighs the faintest cue.
+SHORTEST_CALM_SECONDS = 2.5
+FASTEST_FADE = 0.07  # of `remember_seconds`
 
 
 class _Mutable(BaseModel):
@@ -151,7 +153,8 @@ class Guard:
             weight, earlier = FAINTEST_MEMORY + (1 - FAINTEST_MEMORY) * sureness, memory.get(cue, 0)
             memory[cue] = max(earlier, weight) if turn.kind == "worded" else min(earlier + weight, 1)
         if turn.kind == "heard" and turn.heard and not flags and not self.state.question:
-            fade = min(turn.speech_seconds / self.policy.remember_seconds, FASTEST_FADE)
+            seconds = turn.speech_seconds and max(turn.speech_seconds, SHORTEST_CALM_SECONDS)
+            fade = min(seconds / self.policy.remember_seconds, FASTEST_FADE)
             self.state.memory = {cue: left - fade for cue, left in memory.items() if left > fade}
 
     def _answer(self, asked: Question, turn: Heard, flags: list[Cue]) -> None:

@@ -14,8 +14,8 @@ WEIGHTS = Path(__file__).parent / "weights"
 ENCODER, HEADS = WEIGHTS / "encoder.onnx", WEIGHTS / "heads.npz"
 
 CHUNK = 800  # spectrum frames that the encoder takes at once; this keeps its cost linear in a turn's length
-STRIDE = 4  # spectrum frames to an encoder step
-BLOCK = 10  # encoder steps: 0.4 s
+STRIDE = 2  # spectrum frames to an encoder step
+BLOCK = 20  # encoder steps: 0.4 s
 WINDOW = 3  # blocks in which a sound is named
 
 

@@ -1,12 +1,12 @@
 """Words, by faster-whisper. The recogniser is fetched on first use and cached."""
 
 import os
-import tempfile
 import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from heedful import hub
 from heedful.errors import ModelError, one_line
 from heedful.hearing.convert import FILES, convert
 from heedful.records import RATE, Floats
@@ -58,39 +58,13 @@ def _load(recogniser: str) -> Any:
         raise ModelError(f"cannot load the recogniser {recogniser!r}: {one_line(error)[:200]}") from error
 
 
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heedful"
-    return Path(os.environ.get("HEEDFUL_CACHE") or default)
-
-
 def fetch(size: str) -> Path:
     """The folder of a converted Whisper model; downloads and converts it the first time."""
-    target = cache_folder() / f"whisper-{size}"
-    if target.is_dir():
-        return target
-    checkpoint = download_checkpoint(size)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Built aside and renamed, so that an interrupted or rival process never leaves half a model.
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            (built := Path(scratch) / "model").mkdir()
-            convert(checkpoint, built)
-            built.rename(target)
-    except OSError as error:
-        if not target.is_dir():
-            raise ModelError(f"cannot write {target}: {error.strerror}. Set HEEDFUL_CACHE") from error
-    return target
+    return hub.built(f"whisper-{size}", lambda folder: convert(download_checkpoint(size), folder))
 
 
 def download_checkpoint(size: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    name = f"openai/whisper-{size}"
-    try:
-        paths = [hf_hub_download(name, file, revision=_PINNED.get(size)) for file in FILES]
-    except Exception as error:  # the hub client raises many unrelated types
-        raise ModelError(
-            f"cannot fetch the recogniser {name} from huggingface.co ({type(error).__name__}). Run "
-            "`heedful download` with a network, or go by the voice alone: --no-words, or text='' in Python"
-        ) from error
-    return Path(paths[0]).parent
+    advice = (
+        "Run `heedful download` with a network, or go by the voice alone: --no-words, or text='' in Python"
+    )
+    return hub.download(f"openai/whisper-{size}", FILES, _PINNED.get(size), advice)[0].parent
