@@ -1,4 +1,4 @@
-"""Make the synthetic clips that ship with the project. Needs `pip install piper-tts praat-parselmouth`.
+"""Make the synthetic clips that ship with the project. Needs the extra `agent`, and praat-parselmouth.
 
 The voice is Piper's `ljspeech`, trained on the public-domain LJ Speech data set. These clips are for showing
 and timing the product: nothing is trained or scored on them.
@@ -13,7 +13,9 @@ from huggingface_hub import hf_hub_download
 from parselmouth.praat import call as praat
 from piper import PiperVoice, SynthesisConfig
 
+from heedful.agent.reply import VOICELESS, VOICELESS_CLIP
 from heedful.audio.degrade import equalise
+from heedful.audio.encode import encode
 from heedful.audio.resample import resample
 from heedful.evaluation.speed import TURN
 from heedful.records import RATE, Floats
@@ -67,4 +69,5 @@ if __name__ == "__main__":
         EXAMPLES / "frightened.wav",
         np.pad(frighten(speak(piper, SENTENCE, pace=1.2)), RATE // 4),
     )
+    VOICELESS_CLIP.write_bytes(encode(0.5 * speak(piper, VOICELESS), "libopus", "ogg", 24_000))
     save(TURN, speak(piper, FIVE_SECONDS)[: 5 * RATE])

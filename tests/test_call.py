@@ -352,3 +352,13 @@ def test_awaited_words_cannot_be_skipped():
     sales.hear(path(CALM))
     threading.Timer(0.2, sales.transcript, ["Um, I guess."]).start()
     assert sales.check("enroll").cues == ["reluctance"]
+
+
+def test_a_typed_turn_is_not_calm_and_answers_no_question():
+    call = Call("banking")
+    call.hear(path(CALM), "Hello.")
+    turn = call.unheard("Send it.")
+    assert (turn.text, turn.state) == ("Send it.", "unknown")
+    assert call.check("approve_transfer").decision == "check"
+    call.unheard("Yes.")
+    assert not call.check("approve_transfer")

@@ -1,13 +1,11 @@
 """What lines, rooms and noise do to a voice. All samples are mono, at 16 kHz."""
 
-import io
-
-import av
 import numpy as np
 from numpy.typing import NDArray
 
 from heedful.audio.channels import load
 from heedful.audio.decode import Recording
+from heedful.audio.encode import encode
 from heedful.audio.raw import g711_table
 from heedful.audio.resample import resample
 from heedful.records import RATE, Floats
@@ -36,17 +34,6 @@ def telephone(samples: Floats) -> Floats:
 def through_codec(samples: Floats, codec: str, container: str, bit_rate: int, rate: int = RATE) -> Floats:
     """Encode with a real codec, and decode again."""
     return load(Recording(encode(_with_peak(samples, 0.5), codec, container, bit_rate, rate)))
-
-
-def encode(samples: Floats, codec: str, container: str, bit_rate: int, rate: int = RATE) -> bytes:
-    buffer = io.BytesIO()
-    with av.open(buffer, "w", container) as file:
-        track = file.add_stream(codec, rate, layout="mono", bit_rate=bit_rate)
-        assert isinstance(track, av.AudioStream)
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples)[None], "flt", "mono")
-        frame.sample_rate = RATE
-        file.mux([*track.encode(frame), *track.encode(None)])
-    return buffer.getvalue()
 
 
 def add_noise(samples: Floats, noise: Floats, snr_db: float, random: np.random.Generator) -> Floats:

@@ -18,7 +18,8 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from heedful.audio.channels import load
 from heedful.audio.decode import Recording
-from heedful.audio.degrade import LINE_RATE, encode
+from heedful.audio.degrade import LINE_RATE
+from heedful.audio.encode import encode
 from heedful.errors import HeedfulError
 from heedful.evaluation.speed import TURN
 from heedful.records import Record

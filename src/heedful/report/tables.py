@@ -1,7 +1,7 @@
 """Figures as tables for a terminal."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.table import Table
@@ -30,15 +30,18 @@ def table(*columns: str, title: str = "") -> Table:
     return made
 
 
+def percent(value: float, interval: Sequence[float], digits: int = 1) -> str:
+    low, high = (round(100 * end) for end in interval)
+    return f"{value:.{digits}%} ({low}{' to ' if low < 0 else '-'}{high})"
+
+
 def score_tables(scores: list[Score]) -> Iterator[Table]:
     for corpus in dict.fromkeys(score.corpus for score in scores):
         own = [score for score in scores if score.corpus == corpus]
         conditions = list(dict.fromkeys(score.condition for score in own))
         rows: dict[str, dict[str, str]] = defaultdict(dict)
         for score in filter(_worth_a_row, own):
-            rows[_name(score)][score.condition] = (
-                f"{score.value:.1%} ({100 * score.low:.0f}-{100 * score.high:.0f})"
-            )
+            rows[_name(score)][score.condition] = percent(score.value, (score.low, score.high))
         figures = table("", *conditions, title=f"{corpus or 'All clips'}, with 95% intervals over speakers")
         for name, cells in rows.items():
             figures.add_row(name, *(cells.get(condition, "") for condition in conditions))

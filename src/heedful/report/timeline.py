@@ -1,6 +1,5 @@
 """A self-contained page for recordings: waveform, pitch and cues along time, and each turn's audio."""
 
-import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from heedful.audio import channels
 from heedful.audio.decode import Recording
-from heedful.audio.degrade import encode
+from heedful.audio.encode import web_audio
 from heedful.audio.resample import NOTHING
 from heedful.errors import one_line
 from heedful.guard.policy import Policy
@@ -52,7 +51,7 @@ def _drawn_turns(file: HeardFile) -> Iterator[dict[str, Any]]:
         yield {
             "turn": turn,
             "verdicts": verdicts,
-            "audio": base64.b64encode(encode(samples, "libmp3lame", "mp3", 32_000)).decode(),
+            "audio": web_audio(samples),
             "wave": _wave(samples),
             "pitch": _pitch(samples),
         }

@@ -11,8 +11,18 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from heedful.server.service import Service
 
-_OPEN_PATHS = ("/healthz", "/docs", "/openapi.json")
-TWILIO_PATH = "/v1/calls"  # Twilio can send no header, so this socket may bring its key in a message
+_OPEN_PATHS = (
+    "/healthz",
+    "/docs",
+    "/openapi.json",
+    "/",
+    "/page/page.css",
+    "/page/page.js",
+    "/page/microphone.js",
+)
+# Twilio and browsers can send no header, so these sockets may bring the key in a message.
+_HEADERLESS = ("/v1/calls", "/page/talk")
+KEY_SECONDS = 5  # how long such a socket may stay open without having shown it
 
 
 def error_response(status: int, message: str) -> JSONResponse:
@@ -45,7 +55,7 @@ class Access:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         # A check on a call that is already open must get through a full house.
-        counted = scope["path"] in ("/v1/hear", "/v1/calls", "/v1/chat/completions", "/v1/realtime")
+        counted = scope["path"] in ("/v1/hear", "/v1/chat/completions", "/v1/realtime", *_HEADERLESS)
         if refusal := self._refusal(HTTPConnection(scope), counted):
             return await refusal(scope, receive, send)
         self._count(counted)
@@ -68,7 +78,7 @@ class Access:
                 403, "with no key set, the server answers only to localhost"
             )  # DNS rebinding
         later = (
-            path == TWILIO_PATH and connection.scope["type"] == "websocket" and "authorization" not in headers
+            path in _HEADERLESS and connection.scope["type"] == "websocket" and "authorization" not in headers
         )
         if not (later or path in _OPEN_PATHS or has_key(connection, settings.key)):
             return error_response(401, "send the server's key as 'Authorization: Bearer KEY'")

@@ -17,6 +17,7 @@ from heedful.errors import HeedfulError, ModelError
 from heedful.hearing.words import require_language
 from heedful.server import calls, chat, hear, operations, realtime
 from heedful.server.access import Access, error_response, is_loopback
+from heedful.server.page import routes as page
 from heedful.server.service import Service, logger
 from heedful.server.settings import Settings
 
@@ -46,7 +47,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Access, service=service)
     for kind in (HeedfulError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    for routes in (hear, calls, chat, realtime, operations):
+    for routes in (hear, calls, chat, realtime, operations, page):
         app.include_router(routes.router)
     return app
 

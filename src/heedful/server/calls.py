@@ -13,15 +13,13 @@ from heedful.call import Call
 from heedful.call.ear import Words
 from heedful.errors import DataError, HeedfulError, explain
 from heedful.records import Turn, Verdict
-from heedful.server.access import has_key, is_key
+from heedful.server.access import KEY_SECONDS, has_key, is_key
 from heedful.server.line import Line, send
 from heedful.server.messages import MESSAGE, Check, Message, Signal, Transcript
 from heedful.server.service import CurrentService, Service
 from heedful.stacks import twilio
 
 router = APIRouter(tags=["calls"])
-
-KEY_SECONDS = 5  # how long a socket may stay open without having shown the key
 
 Incoming = bytes | Message | twilio.Event
 

@@ -1,11 +1,17 @@
 """How the server is set up, and its limits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from heedful.call.ear import Words
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
+
+if TYPE_CHECKING:
+    from heedful.providers.llm import LLM
+    from heedful.providers.speech import Voice
 
 
 @dataclass(frozen=True)
@@ -19,10 +25,11 @@ class Settings:
     escalate_url: str | None = None
     upstream: str | None = None  # includes /v1
     text_only_upstream: bool = False
+    providers: "Callable[[], tuple[LLM, Voice]] | None" = None  # for the page's agent; called on first use
     key: str | None = field(default=None, repr=False)  # what clients must present
     upstream_key: str | None = field(default=None, repr=False)
 
-    max_calls: int = 256  # sockets and requests at once
+    max_calls: int = 128  # sockets and requests at once
     max_body_bytes: int = 64 * 2**20
     max_message_bytes: int = 16 * 2**20  # on a socket
     max_recording_seconds: float = 2 * 3600

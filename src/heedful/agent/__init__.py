@@ -1,0 +1,22 @@
+"""A whole empathetic voice agent on top of Call, after PRISM. It needs the extra `agent`."""
+
+from heedful.agent.agent import Agent
+from heedful.agent.knowledge import Commonsense, Documents, Source
+from heedful.agent.reply import Reply
+from heedful.agent.tone import Tone
+from heedful.providers.embedded import EmbeddedLLM
+from heedful.providers.llm import RemoteLLM
+from heedful.providers.speech import PiperVoice, RemoteVoice
+
+__all__ = [
+    "Agent",
+    "Commonsense",
+    "Documents",
+    "EmbeddedLLM",
+    "PiperVoice",
+    "RemoteLLM",
+    "RemoteVoice",
+    "Reply",
+    "Source",
+    "Tone",
+]

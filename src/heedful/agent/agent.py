@@ -1,0 +1,174 @@
+"""One conversation: from a heard turn to a spoken reply."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from heedful.agent import manager
+from heedful.agent.knowledge import Commonsense, Source
+from heedful.agent.reply import Reply, Speaking
+from heedful.agent.responder import DEFAULT_ROLE, LookUp, Responder
+from heedful.agent.speakable import speakable
+from heedful.agent.tools import Tool, parsed
+from heedful.call import Call
+from heedful.errors import ProviderError
+from heedful.guard import wording
+from heedful.providers.embedded import EmbeddedLLM
+from heedful.providers.llm import LLM, Completion, Message, ToolCall, ToolSpec, tool_exchange
+from heedful.providers.speech import PiperVoice, Voice
+from heedful.records import Audio, Turn
+from heedful.stacks.gate import require_guarded
+
+MAX_ROUNDS = 4  # of tool calls in a turn
+MAX_CALLS = 8  # in a round
+
+NOT_CAUGHT = "Sorry, I didn't catch that. Could you say it again?"
+ONE_MOMENT = "One moment."
+TROUBLE = "Sorry, something went wrong on my side, and I have changed nothing. Could you say that again?"
+TROUBLE_AFTER_ACTING = (
+    "I started on that, but something went wrong on my side, so I can't confirm the result."
+)
+
+logger = logging.getLogger("heedful")
+
+
+class Agent:
+    """Answers one caller. By default the LLM and the voice run on this machine, and are fetched once."""
+
+    def __init__(
+        self,
+        call: Call,
+        *,
+        role: str = DEFAULT_ROLE,
+        opening: str = "",
+        tools: Sequence[Callable[..., object] | Tool] = (),
+        llm: LLM | None = None,
+        voice: Voice | None = None,
+        knowledge: Sequence[Source] | None = None,
+        look_up: LookUp = "on demand",
+        verify: bool = True,
+    ) -> None:
+        self._tools = {t.spec.name: t for t in (t if isinstance(t, Tool) else Tool.of(t) for t in tools)}
+        if self._tools and call.policy.tools:
+            require_guarded(call.policy, self._tools)
+        self._call, self._verify = call, verify
+        self._llm, self._voice = llm or EmbeddedLLM(), voice or PiperVoice()
+        self._small = getattr(self._llm, "small", False)
+        sources = [Commonsense()] if knowledge is None else knowledge
+        self._responder = Responder(role, opening, sources, look_up, self._small)
+        self._held: ToolCall | None = None
+        self._acted = False
+        self._interrupted, self._busy = threading.Event(), threading.Lock()
+
+    def respond(
+        self, turn: Turn, play: Callable[[Audio], object] | None = None, *, asked: bool = True
+    ) -> Reply:
+        """`play` gets each sentence once it is voiced. With `asked=False`, you call `Call.asked()`."""
+        with self._busy:
+            self._interrupted.clear()
+            speaking = Speaking(self._voice, turn, play, self._interrupted)
+            reply = speaking.reply
+            try:
+                text = self._compose(turn, speaking)
+            except ProviderError as error:
+                reply.fault = str(error)
+                text = TROUBLE_AFTER_ACTING if reply.actions else TROUBLE
+            if speaking.say(text) and asked and reply.held is not None:
+                self._call.asked()
+            if reply.fault:
+                logger.warning("%s", reply.fault)
+            self._responder.remember(turn, reply.text)
+            return speaking.finish()
+
+    def warm_up(self) -> None:
+        """Have an embedded LLM read its standing instructions now, so that the first turn does not wait."""
+        if self._small:
+            with suppress(ProviderError):
+                self._llm.complete(self._responder.greeting(), [tool.spec for tool in self._tools.values()])
+
+    def interrupt(self) -> None:
+        """From any thread: say no more, and start no tool. A question cut short cannot be answered."""
+        self._interrupted.set()
+
+    def _compose(self, turn: Turn, speaking: Speaking) -> str:
+        reply, waiting = speaking.reply, self._settled_call(turn)
+        if not (waiting or turn.text):
+            return manager.safe_line(turn, self._responder.replies) if turn.flags else NOT_CAUGHT
+        with speaking.timing("knowledge"):
+            reply.facts = self._responder.facts(turn)
+        prompt, results = self._responder.prompt(turn, reply.facts), list[Message]()
+        # Where it matters, a small model cannot be trusted to tell a request from small talk.
+        weighty = self._call.policy.tools if self._small else ()
+        specs = [t.spec for name, t in self._tools.items() if name not in weighty or t.invited_by(turn.text)]
+        for _ in range(MAX_ROUNDS):
+            draft = Completion(calls=waiting) if waiting else self._ask(speaking, prompt + results, specs)
+            if not draft.calls:
+                return self._verified(_said(draft), turn, speaking, results)
+            results += self._act(draft.calls, speaking)
+            if reply.held is not None:
+                return reply.held.say
+            if speaking.stopped:
+                return ""
+            if self._small and (result := results[-1]["content"]).endswith(".") and speakable(result):
+                return speakable(result)  # already a sentence, which a small model would only spoil
+            waiting = []
+        raise ProviderError("the LLM kept calling tools")
+
+    def _settled_call(self, turn: Turn) -> list[ToolCall]:
+        """The held call, if this turn answered its question. Code takes it up: a small LLM would forget."""
+        held, self._held = self._held, None
+        if held is None:
+            return []
+        decision = self._call.preview(held.name, held.arguments).decision
+        return [held] if decision == "escalate" or wording.agrees(turn.text) else []
+
+    def _act(self, wanted: list[ToolCall], speaking: Speaking) -> list[Message]:
+        """Run the calls, or none of them if one is held. Returns the messages that tell the LLM."""
+        reply, calls = speaking.reply, [parsed(each, self._tools) for each in wanted]
+        done = [*reply.actions, *calls]
+        if len(calls) > MAX_CALLS or any(done.count(each) > 1 for each in calls):
+            raise ProviderError("the LLM repeated a tool call, or made too many")
+        held = [each for each in calls if not self._call.preview(each.name, each.arguments)]
+        # Speaking first proves the voice, so that no tool runs for a caller who cannot be told.
+        if not (held or reply.actions or speaking.say(ONE_MOMENT)):
+            return []
+        messages: list[Message] = []
+        for each in held[:1] or calls:
+            if speaking.stopped:
+                break
+            reply.verdicts.append(verdict := self._call.check(each.name, each.arguments, asked=False))
+            if not verdict:
+                self._held = each if verdict.decision == "check" else None
+                break
+            self._acted = True
+            reply.actions.append(each)
+            with speaking.timing("tools"):
+                result = self._tools[each.name].run(each.arguments)
+            messages += tool_exchange(len(reply.actions), each, result)
+        return messages
+
+    def _verified(self, draft: str, turn: Turn, speaking: Speaking, results: list[Message]) -> str:
+        reply, earlier = speaking.reply, self._responder.replies
+        if not self._verify:
+            return draft
+        fault = manager.fault(draft, turn, earlier, self._acted)
+        # A small model cannot tell a fitting reply from a poor one, so for it the rules decide alone.
+        if not fault and turn.state != "resolved" and not self._small:
+            fault = manager.judged_fault(lambda messages: self._ask(speaking, messages), draft, turn)
+        if not fault:
+            return draft
+        reply.revised = True
+        revision = _said(self._ask(speaking, self._responder.prompt(turn, reply.facts, fault) + results))
+        return manager.mended(revision, turn, earlier, self._acted)
+
+    def _ask(self, speaking: Speaking, messages: list[Message], tools: Sequence[ToolSpec] = ()) -> Completion:
+        speaking.reply.llm_calls += 1
+        with speaking.timing("llm"):
+            return self._llm.complete(messages, tools)
+
+
+def _said(draft: Completion) -> str:
+    if not (text := speakable(draft.text)):
+        raise ProviderError("the LLM wrote nothing that can be spoken")
+    return text

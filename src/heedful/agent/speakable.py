@@ -1,0 +1,57 @@
+"""What an LLM wrote, cut down to what may be spoken."""
+
+import re
+import unicodedata
+
+MAX_SENTENCES = 3
+MAX_WORDS = 70
+
+_MAX_CHARACTERS = 20_000  # of a draft; it bounds the patterns' work
+_THINKING = re.compile(r"<(think\w*|tool_call)>.*?(?:</\1>|$)|```.*?(?:```|$)", re.DOTALL | re.IGNORECASE)
+_LINK = re.compile(r"\[([^\]\n]{1,80})\]\([^)\s]{1,300}\)")
+_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
+_ASIDE = re.compile(r"<[^<>]{0,200}>|\[[^\[\]]{0,300}\]|\*[^*\n]{1,60}\*|\([^()\d]{0,200}\)|https?://\S+")
+_LINE_START = re.compile(r"^[ \t]*(?:[-#>*]+ |\d{1,2}[.)] |(?:agent|assistant|reply|you): *)+", re.I | re.M)
+_OURS = re.compile(  # our own prompt or note, parroted
+    r"(?:^|(?<=[.!?] ))(?:voice(?: note)?|note|caller|tone|emotion|intensity|strategy|background|system):.*"
+    r"|[^.!?\n]{0,200}\b(?:the caller|voice note|no marked emotion)\b[^.!?\n]*[.!?]?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<![ap]\.m\.)\s+(?![a-z])")
+
+
+def speakable(draft: str) -> str:
+    """At most three plain sentences; empty if the draft is nonsense."""
+    text = _THINKING.sub(" ", draft[:_MAX_CHARACTERS]).replace("\u2019", "'")
+    text = _ASIDE.sub(" ", _BOLD.sub(r"\1", _LINK.sub(r"\1", text)))
+    text = _OURS.sub(" ", _LINE_START.sub("", text))
+    if "{" in text or "}" in text:
+        return ""
+    said = list(dict.fromkeys(sentences(plain(text))))
+    if len(said) > 1 and said[-1][-1] not in ".!?":
+        said.pop()  # cut off in mid-sentence
+    said = said[:MAX_SENTENCES]
+    while len(" ".join(said).split()) > MAX_WORDS:
+        said.pop()
+    return text if _is_language(text := " ".join(said)) else ""
+
+
+def plain(text: str) -> str:
+    """Without markup characters or emoji. Double brackets would be raw phonemes to Piper."""
+    kept = (
+        " "
+        if c in '*_`#|~^\\<>[]{}"\u201c\u201d\ufe0f' or unicodedata.category(c) in ("So", "Cc", "Cf", "Cs")
+        else c
+        for c in text
+    )
+    return re.sub(r" ([,.!?])", r"\1", " ".join("".join(kept).split()))
+
+
+def sentences(text: str) -> list[str]:
+    return [part for part in _SENTENCE_END.split(text) if any(c.isalnum() for c in part)]
+
+
+def _is_language(text: str) -> bool:
+    words = text.lower().split()
+    readable = sum(c.isalnum() or c in " ,.'" for c in text) >= 0.75 * len(text)
+    return bool(words) and readable and 3 * len(set(words)) > len(words) and max(map(len, words)) <= 60

@@ -1,0 +1,1 @@
+"""LLMs and speech synthesis, embedded or remote."""

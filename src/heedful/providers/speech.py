@@ -1,0 +1,120 @@
+"""Speech synthesis: Piper on this machine, or any OpenAI-compatible speech endpoint."""
+
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import piper
+
+from heedful import hub
+from heedful.audio.channels import load
+from heedful.audio.decode import Recording
+from heedful.audio.resample import NOTHING, resample
+from heedful.errors import ModelError, ProviderError, one_line
+from heedful.providers.endpoint import client, explained
+from heedful.records import RATE, Audio, Floats, Record
+
+DEFAULT_VOICE = "en_US-ljspeech-medium"  # trained on public-domain speech
+
+_REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
+_USUAL_RMS = 0.08  # -22 dB: 4 dB louder still leaves room for the peaks
+_QUIET = 0.02  # of the peak
+_LOADING = threading.Lock()
+
+
+class Delivery(Record):
+    """How to say something. Piper follows the numbers, and an endpoint follows the instruction."""
+
+    instruction: str = ""
+    rate: float = 1.0  # times the voice's own
+    pitch_semitones: float = 0.0
+    liveliness: float = 1.0  # times the voice's own variation
+    pause_seconds: float = 0.2  # after a sentence
+    level_db: float = 0.0
+
+
+class Voice(Protocol):
+    def say(self, text: str, delivery: Delivery) -> Audio:
+        """Mono. Any failure, time-outs included, is a ProviderError."""
+
+
+class PiperVoice:
+    """A name in `rhasspy/piper-voices`, or a Piper model's file. Piper itself is GPL-3.0."""
+
+    def __init__(self, name: str = DEFAULT_VOICE) -> None:
+        with _LOADING:
+            self._piper = _load(name)
+
+    def say(self, text: str, delivery: Delivery) -> Audio:
+        own = self._piper.config
+        # Spoken longer and then played faster, it is higher at the same rate.
+        faster = round(own.sample_rate * 2 ** (delivery.pitch_semitones / 12) / 50) * 50
+        config = piper.SynthesisConfig(
+            length_scale=own.length_scale * faster / own.sample_rate / delivery.rate,
+            noise_scale=own.noise_scale * delivery.liveliness,
+            noise_w_scale=own.noise_w_scale * delivery.liveliness / 2,  # in full, it would drown the rate
+            normalize_audio=False,
+        )
+        pause = np.zeros(round(delivery.pause_seconds * own.sample_rate), np.float32)
+        parts = [NOTHING]
+        for chunk in self._piper.synthesize(text, config):
+            spoken = resample(_trimmed(chunk.audio_float_array), faster, own.sample_rate)
+            parts += [_at_level(spoken, delivery.level_db), pause]
+        return Audio(np.concatenate(parts), own.sample_rate)
+
+
+class RemoteVoice:
+    """`url` includes /v1. The key is HEEDFUL_SPEECH_KEY."""
+
+    def __init__(
+        self, url: str, model: str, name: str = "alloy", timeout: float = 30, retries: int = 0
+    ) -> None:
+        self._client = client(url, "HEEDFUL_SPEECH_KEY", timeout, retries)
+        self._model, self._name = model, name
+
+    def say(self, text: str, delivery: Delivery) -> Audio:
+        with explained("the speech endpoint"):
+            response = self._client.audio.speech.create(
+                model=self._model,
+                voice=self._name,
+                input=text,
+                instructions=delivery.instruction,
+                response_format="wav",
+            )
+            samples = load(Recording(response.content), channel=0)
+        if not samples.any():
+            raise ProviderError("the speech endpoint sent silence")
+        pause = np.zeros(round(delivery.pause_seconds * RATE), np.float32)
+        return Audio(np.concatenate([_at_level(_trimmed(samples), delivery.level_db), pause]), RATE)
+
+
+class Mute:
+    """For measuring what an agent says and does, not how it sounds."""
+
+    def say(self, text: str, delivery: Delivery) -> Audio:
+        return Audio([0.0], RATE)
+
+
+@cache
+def _load(name: str) -> Any:
+    if not (model := Path(name)).is_file():
+        locale, _, rest = name.partition("-")
+        file = f"{locale[:2]}/{locale}/{rest.replace('-', '/')}/{name}.onnx"
+        advice = f"Is {name!r} a Piper voice, such as {DEFAULT_VOICE}? Without a network, give a voice's file"
+        model = hub.download("rhasspy/piper-voices", [file, f"{file}.json"], _REVISION, advice)[0]
+    try:
+        return piper.PiperVoice.load(model)
+    except Exception as error:  # ONNX Runtime raises many unrelated types
+        raise ModelError(f"cannot load the voice {name}: {one_line(error)[:200]}") from error
+
+
+def _trimmed(samples: Floats) -> Floats:
+    loud = np.flatnonzero(np.abs(samples) >= _QUIET * np.abs(samples).max())
+    return samples[max(loud[0] - 200, 0) : loud[-1] + 800]
+
+
+def _at_level(samples: Floats, level_db: float) -> Floats:
+    gain = _USUAL_RMS * 10 ** (level_db / 20) / (samples.std() + 1e-9)
+    return np.tanh(samples * np.float32(gain))  # rounds off the odd peak, where clipping would click
