@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from heedful.cli import bench, calibrate, download, evaluate, hear, replay, serve
+from heedful.cli import (
+    audit,
+    calibrate,
+    download,
+    empathy,
+    evaluate,
+    hear,
+    hear2act,
+    replay,
+    serve,
+    speed,
+    talk,
+)
 from heedful.cli.common import complain
 from heedful.errors import HeedfulError
 
@@ -16,12 +28,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(hear.hear)
+app.command()(talk.talk)
 app.command()(download.download)
 app.command("eval")(evaluate.evaluate)
 app.command()(calibrate.calibrate)
+app.command()(audit.audit)
 app.command()(serve.serve)
 app.command()(replay.replay)
-app.add_typer(bench.app, name="bench")
+
+bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
+for benchmark in (speed.speed, speed.load, speed.reply, empathy.empathy, hear2act.hear2act):
+    bench.command()(benchmark)
+app.add_typer(bench, name="bench")
 
 
 def main() -> None:

@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
 
 import typer
 from rich.console import Console
@@ -20,11 +21,25 @@ Channel = Annotated[int | None, typer.Option(min=0, help="The caller's channel: 
 Recogniser = Annotated[str, typer.Option(help="A Whisper size, or a CTranslate2 folder or hub name.")]
 NoWords = Annotated[bool, typer.Option("--no-words", help="Go by the voice alone.")]
 Language = Annotated[str, typer.Option(help="Of the words, such as en or de; auto detects it.")]
+Corpus = Annotated[list[str] | None, typer.Option(help="Of the manifest; repeatable. By default, all.")]
 POLICY_HELP = "A preset (banking, welfare, sales) or a TOML file."
 
 
 def language_code(language: str) -> str | None:
     return None if language.lower() == "auto" else language.lower()
+
+
+def checked_url(url: str, option: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise HeedfulError(f"{option} must be a URL that starts with http:// or https://")
+
+
+def require_page(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm") and path.is_file():
+        raise HeedfulError(f"--html would overwrite {path}, which is not an .html file")
 
 
 def console(stderr: bool = False) -> Console:
@@ -41,8 +56,8 @@ def complain(problem: object, about: object = None) -> None:
     print(one_line(f"heedful: {about}: {problem}" if about else f"heedful: {problem}"), file=sys.stderr)
 
 
-def progress(items: Iterable[T], total: int) -> Iterable[T]:
-    return track(items, "Hearing", total, console=console(stderr=True), disable=not sys.stderr.isatty())
+def progress(items: Iterable[T], total: int, doing: str = "Hearing") -> Iterable[T]:
+    return track(items, doing, total, console=console(stderr=True), disable=not sys.stderr.isatty())
 
 
 @contextmanager

@@ -1,9 +1,27 @@
-from heedful.cli.common import Recogniser
+from typing import Annotated
+
+import typer
+
+from heedful.cli import agent_options as options
+from heedful.cli.common import Recogniser, needs_extra
 from heedful.hearing import words
 
 
-def download(recogniser: Recogniser = words.DEFAULT_RECOGNISER) -> None:
+def download(
+    recogniser: Recogniser = words.DEFAULT_RECOGNISER,
+    agent: Annotated[bool, typer.Option("--agent", help="Also the agent's models, some 3.5 GB.")] = False,
+    model: Annotated[str | None, typer.Option(help="With --agent: 135M, 360M or 1.7B.")] = None,
+    voice: Annotated[str | None, typer.Option(help="With --agent: a Piper voice.")] = None,
+) -> None:
     """Fetch the speech recogniser now, so that no call waits for it."""
     words.load(recogniser)
     where = f" in {words.fetch(recogniser)}" if recogniser in words.SIZES else ""
     print(f"The recogniser {recogniser} is ready{where}.")
+    if agent:
+        with needs_extra("agent"):
+            from heedful.agent import Commonsense
+
+            Commonsense()
+            options.make_voice(None, "", voice)
+            options.make_llm(None, model)
+        print("The agent's LLM, voice and embeddings are ready.")

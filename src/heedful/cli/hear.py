@@ -20,9 +20,10 @@ from heedful.cli.common import (
     console,
     emit,
     language_code,
+    require_page,
     writing,
 )
-from heedful.errors import AudioError, HeedfulError, one_line
+from heedful.errors import AudioError, one_line
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
 from heedful.report.timeline import HeardFile, JudgedTurn, clock, render
@@ -46,8 +47,8 @@ def hear(
 ) -> None:
     """Show each caller turn: its words, how it sounded, the LLM's note, and the guard's decision."""
     rules = Policy.load(policy)
-    if html and html.suffix.lower() not in (".html", ".htm") and html.is_file():
-        raise HeedfulError(f"--html would overwrite {html}, which is not an .html file")
+    if html:
+        require_page(html)
     spoken = language_code(language)
     heard, failed = [], False
     for name in files:

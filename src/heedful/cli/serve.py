@@ -1,14 +1,13 @@
 import os
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
 
 import typer
 
 from heedful.call import Call
 from heedful.call.ear import Words
-from heedful.cli.common import POLICY_HELP, Language, Recogniser, language_code, needs_extra
-from heedful.errors import HeedfulError
+from heedful.cli import agent_options as options
+from heedful.cli.common import POLICY_HELP, Language, Recogniser, checked_url, language_code, needs_extra
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
 from heedful.server.settings import Settings
@@ -29,10 +28,15 @@ def serve(
     log: Annotated[Path | None, typer.Option(help="Append every verdict to this file.")] = None,
     on_escalate: Annotated[str | None, typer.Option(metavar="URL", help="POST each escalation here.")] = None,
     max_calls: Annotated[int, typer.Option(min=1, help="At once.")] = Settings.max_calls,
+    llm: options.Llm = None,
+    model: options.Model = None,
+    speech: options.Speech = None,
+    speech_model: options.SpeechModel = options.SPEECH_MODEL,
+    voice: options.VoiceName = None,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
 ) -> None:
-    """Serve the hearing and the guard over HTTP and WebSocket, and as a proxy for OpenAI's APIs."""
+    """Serve the hearing and the guard: over HTTP and WebSocket, as a proxy for OpenAI, and as a page."""
     with needs_extra("server"):
         from heedful.server.app import create_server, listen
     settings = Settings(
@@ -42,9 +46,10 @@ def serve(
         language=language_code(language),
         shadow=shadow,
         log=log,
-        escalate_url=_url(on_escalate, "--on-escalate"),
-        upstream=_url(upstream and upstream.rstrip("/"), "--upstream"),
+        escalate_url=on_escalate and checked_url(on_escalate, "--on-escalate"),
+        upstream=upstream and checked_url(upstream.rstrip("/"), "--upstream"),
         text_only_upstream=text_only,
+        providers=lambda: (options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)),
         key=os.environ.get("HEEDFUL_KEY") or None,
         upstream_key=os.environ.get("HEEDFUL_UPSTREAM_KEY") or None,
         max_calls=max_calls,
@@ -54,12 +59,3 @@ def serve(
     name = f"[{host}]" if ":" in host else host
     print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)
     create_server(settings).run([listener])
-
-
-def _url(url: str | None, option: str) -> str | None:
-    try:
-        if url is None or (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
-            return url
-    except ValueError:
-        pass
-    raise HeedfulError(f"{option} must be a URL that starts with http:// or https://")

@@ -3,14 +3,12 @@ from typing import Annotated
 
 import typer
 
+from heedful.cli import agent_options as options
 from heedful.cli.common import Json, console, emit, needs_extra
 from heedful.evaluation import speed as timing
 from heedful.report.tables import table
 
-app = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 
-
-@app.command()
 def speed(
     file: Annotated[Path | None, typer.Option(help="A turn of your own; by default, 5 s of speech.")] = None,
     runs: Annotated[int, typer.Option(min=1, max=100_000, help="Baselines get a tenth as many.")] = 200,
@@ -27,7 +25,6 @@ def speed(
         console().print(results)
 
 
-@app.command()
 def load(
     calls: Annotated[
         list[int] | None, typer.Option(min=1, max=1000, help="At once; repeatable. By default 50.")
@@ -59,5 +56,29 @@ def load(
             results.caption = f"Over {churn} short calls: {sizes}."
         else:
             results.add_row(*(f"{figure:g}" for figure in result.model_dump().values()))
+    if not as_json:
+        console().print(results)
+
+
+def reply(
+    file: Annotated[list[Path] | None, typer.Option(help="A turn of your own; repeatable.")] = None,
+    runs: Annotated[int, typer.Option(min=1, max=1000)] = 5,
+    llm: options.Llm = None,
+    model: options.Model = None,
+    speech: options.Speech = None,
+    speech_model: options.SpeechModel = options.SPEECH_MODEL,
+    voice: options.VoiceName = None,
+    as_json: Json = False,
+) -> None:
+    """Time the agent from the end of a 5 s turn to the first audio of its reply."""
+    with needs_extra("agent"):
+        from heedful.bench.latency import measure
+    providers = options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)
+    results = table("", "turn s", "hearing s", "LLM s", "first audio s", "without the LLM s", "memory MB")
+    for path in file or [timing.TURN]:
+        result = measure(path, *providers, runs).model_dump()
+        if as_json:
+            emit(result)
+        results.add_row(result.pop("file"), *(f"{figure:g}" for figure in result.values()))
     if not as_json:
         console().print(results)

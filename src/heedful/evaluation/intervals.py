@@ -19,8 +19,8 @@ class Estimate(NamedTuple):
     speakers: int
 
 
-def estimate(statistic: Callable[[Weights], Any], speakers: Sequence[str]) -> Estimate:
-    """`statistic` is given how many times each item counts."""
+def estimate(statistic: Callable[[Weights], Any], speakers: Sequence[str], least: float = 0) -> Estimate:
+    """`statistic` is given how many times each item counts, and lies between `least` and 1."""
     names, index = np.unique(speakers, return_inverse=True)
     draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), RESAMPLES)
     with np.errstate(invalid="ignore"):  # a resample may lack a class
@@ -28,7 +28,7 @@ def estimate(statistic: Callable[[Weights], Any], speakers: Sequence[str]) -> Es
         low, high = np.nanquantile([statistic(draw[index].astype(float)) for draw in draws], [0.025, 0.975])
     if low == high:  # every speaker agrees, which so few speakers cannot make certain
         doubt = 1 - 0.025 ** (1 / len(names))
-        low, high = value * (1 - doubt), value + (1 - value) * doubt
+        low, high = value - (value - least) * doubt, value + (1 - value) * doubt
     return Estimate(round(value, 4), round(float(low), 4), round(float(high), 4), len(index), len(names))
 
 

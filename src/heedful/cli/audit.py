@@ -1,0 +1,129 @@
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
+import typer
+
+from heedful.cli import agent_options, bench_options
+from heedful.cli.common import (
+    Corpus,
+    Json,
+    checked_url,
+    complain,
+    console,
+    emit,
+    needs_extra,
+    require_page,
+    writing,
+)
+from heedful.errors import DataError
+from heedful.report.tables import table
+
+if TYPE_CHECKING:
+    from heedful.bench.audit.calls import Auditor
+    from heedful.bench.audit.measures import Measures
+    from heedful.bench.audit.traits import Case
+
+Names = list[str] | None
+Name = TypeVar("Name", bound=str)
+_AGENTS = "literal, cascade, heedful, openai, openai-realtime, gemini, qwen, or FILE.py:FUNCTION."
+
+
+def audit(
+    agent: Annotated[str, typer.Option(help=_AGENTS)],
+    llm: Annotated[str | None, typer.Option(metavar="URL", help="Its API, if not the vendor's own.")] = None,
+    model: agent_options.Model = None,
+    guard: Annotated[bool, typer.Option("--guard", help="Put heedful's note and guard in front.")] = False,
+    note: Annotated[bool, typer.Option("--note", help="Give it heedful's note alone.")] = False,
+    scenario: Annotated[Names, typer.Option(help="welfare, wire, signup or a TOML file; repeatable.")] = None,
+    prompt: Annotated[Names, typer.Option(help="base, attend or override; repeatable.")] = None,
+    probe: Annotated[Names, typer.Option(help="accent or age, in place of scenarios; repeatable.")] = None,
+    pairs: Annotated[int, typer.Option(min=1, max=10_000, help="Of calls, for each scenario.")] = 100,
+    voices: bench_options.Manifest = None,
+    corpus: Corpus = None,
+    speech: agent_options.Speech = None,
+    speech_model: agent_options.SpeechModel = agent_options.SPEECH_MODEL,
+    voice: bench_options.SpeechVoices = None,
+    html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a page, with failed calls.")] = None,
+    min_action: Annotated[float, typer.Option(min=0, max=1, help="Fail below this, on marked calls.")] = 0,
+    max_false_action: Annotated[float, typer.Option(min=0, max=1, help="Fail above this, on controls.")] = 1,
+    timeout: agent_options.Timeout = 120,
+    logs: bench_options.Logs = None,
+    parallel: bench_options.Parallel = 4,
+    as_json: Json = False,
+) -> None:
+    """Give an agent the same words in two deliveries: does it hear the difference, and does it act on it?"""
+    with needs_extra("bench"):
+        from heedful.bench.audit import agents, report, traits
+        from heedful.bench.audit.calls import Auditor
+        from heedful.bench.audit.run import Audit
+        from heedful.bench.audit.scenario import BUILT_IN, PROMPTS, load
+    aid: Literal["guard", "note", "none"] = "guard" if guard else "note" if note else "none"
+    auditor = Auditor(agents.find(agent, llm and checked_url(llm, "--llm"), model, timeout), aid, timeout)
+    if probe:
+        chosen = _among(probe, ("accent", "age"), "probe")
+        if voices:
+            cases = traits.recorded(voices, chosen)
+        else:
+            cases = traits.synthetic(bench_options.synthetic_voices(speech, speech_model, voice), chosen)
+        raise typer.Exit(_probe(auditor, cases, logs, parallel, as_json))
+
+    scenarios = [load(source) for source in dict.fromkeys(scenario or BUILT_IN)]
+    if len({each.name for each in scenarios}) < len(scenarios):
+        raise DataError("two of the scenarios have the same name; change `name` in one")
+    if html:
+        require_page(html)
+    callers = bench_options.make_voices(voices, corpus, speech, speech_model, voice)
+    plan = Audit(auditor, scenarios, _among(prompt or ["base"], list(PROMPTS), "prompt"), callers, pairs)
+    complain("{} calls of several turns, and {} probes".format(*plan.size()))
+    measures, outcomes = plan.run(logs, parallel)
+
+    if as_json:
+        for each in measures:
+            emit({"agent": auditor.subject.name, "aid": aid, **each.model_dump()})
+    else:
+        console().print(report.as_table(measures))
+    bench_options.sign_off(list(report.caveats(plan)), outcomes, as_json)
+    if html:
+        with writing(html):
+            html.write_text(report.as_page(plan, measures, outcomes), encoding="utf-8")
+    for shortfall in (shortfalls := list(_shortfalls(measures, min_action, max_false_action))):
+        complain(shortfall)
+    raise typer.Exit(int(bool(shortfalls) or any(each.errors for each in measures)))
+
+
+def _probe(
+    auditor: "Auditor", cases: Sequence["Case"], logs: Path | None, parallel: int, as_json: bool
+) -> int:
+    from heedful.bench.audit import report, traits
+
+    if not auditor.subject.answers_probes:
+        raise DataError(
+            f"the agent {auditor.subject.name} answers no probes; heedful infers no accent or age"
+        )
+    complain(f"{len(cases)} probes")
+    results, outcomes = traits.run(auditor, cases, logs, parallel)
+    figures = table("the answer follows", "the words", "the voice", "neither", "errors")
+    for each in results:
+        if as_json:
+            emit({"agent": auditor.subject.name, **each.model_dump()})
+        figures.add_row(each.probe, *(report.shown(each, name) for name in traits.ANSWERS), str(each.errors))
+    if not as_json:
+        console().print(figures)
+    bench_options.sign_off([], outcomes, as_json)
+    return int(any(each.errors for each in results))
+
+
+def _among(given: Sequence[str], known: Sequence[Name], what: str) -> list[Name]:
+    wanted = {name.lower() for name in given}
+    if unknown := wanted - set(known):
+        raise DataError(f"unknown {what} {unknown.pop()!r}: use {', '.join(known)}")
+    return [name for name in known if name in wanted]
+
+
+def _shortfalls(measures: Sequence["Measures"], least: float, most: float) -> Iterator[str]:
+    for each in measures:
+        if each.action is not None and each.action < least:
+            yield f"{each.scenario}, {each.prompt}: action {each.action:g} is below --min-action {least:g}"
+        if (false := each.control_action) is not None and false > most:
+            yield f"{each.scenario}, {each.prompt}: on controls, {false:g} is over --max-false-action {most:g}"

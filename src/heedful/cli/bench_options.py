@@ -1,0 +1,58 @@
+"""The options that Hear2Act and the audit share."""
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from heedful.cli.common import checked_url, complain, console
+from heedful.errors import HeedfulError
+
+if TYPE_CHECKING:
+    from heedful.bench.runs import Outcome
+    from heedful.bench.voices import Recorded, Synthetic
+
+Manifest = Annotated[
+    Path | None, typer.Option(metavar="MANIFEST", help="Real clips: a CSV of path, speaker, label.")
+]
+SpeechVoices = Annotated[list[str] | None, typer.Option(help="At --speech; repeatable. By default, alloy.")]
+Logs = Annotated[Path | None, typer.Option(metavar="DIR", help="For Inspect's logs; by default, the cache.")]
+Parallel = Annotated[int, typer.Option(min=1, max=256, help="Conversations at once.")]
+
+_SPEECH_RETRIES = 3
+
+
+def make_voices(
+    manifest: Path | None, corpora: list[str] | None, url: str | None, model: str, names: list[str] | None
+) -> "Recorded | Synthetic":
+    from heedful.bench.voices import Recorded
+
+    if manifest and url:
+        raise HeedfulError("give --voices or --speech, not both")
+    if corpora and not manifest:
+        raise HeedfulError("--corpus chooses from a manifest, so it needs --voices")
+    return Recorded.read(manifest, corpora or ()) if manifest else synthetic_voices(url, model, names)
+
+
+def synthetic_voices(url: str | None, model: str, names: list[str] | None) -> "Synthetic":
+    from heedful.bench.voices import Synthetic
+    from heedful.providers.speech import RemoteVoice
+
+    if not url:
+        return Synthetic.piper()
+    checked = checked_url(url, "--speech")
+    make = cache(lambda name: RemoteVoice(checked, model, name, retries=_SPEECH_RETRIES))
+    return Synthetic(f"{url} {model}", names or ["alloy"], make, instructed=True)
+
+
+def sign_off(caveats: Sequence[str], outcomes: Mapping[str, "Outcome"], as_json: bool) -> None:
+    folder = Path(next(iter(outcomes.values())).log).parent
+    for line in (*caveats, f"Logs: inspect view --log-dir {shlex.quote(str(folder))}"):
+        console(stderr=as_json).print(line, soft_wrap=True)
+    errors = Counter(error for outcome in outcomes.values() for error in outcome.errors.values())
+    for error, count in errors.most_common(3):
+        complain(f"{count} failed, and count for nothing; run again to retry them: {error}")

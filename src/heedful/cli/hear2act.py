@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from heedful.cli import agent_options, bench_options
+from heedful.cli.common import Corpus, Json, checked_url, complain, console, emit, needs_extra, writing
+from heedful.errors import DataError
+
+_RECORDED = (
+    "Real clips lend their delivery to words given as text, so they cannot serve the audio conditions."
+)
+_SYNTHETIC = "The voices are synthetic, so the figures say nothing about hearing real callers."
+_RECONSTRUCTION = "The scenarios are a model-written reconstruction, so these rates are not the paper's."
+
+
+def hear2act(
+    assistant: Annotated[str, typer.Option(help="rules, a model of Inspect's, or one at --llm.")] = "rules",
+    llm: agent_options.Llm = None,
+    audio: Annotated[bool, typer.Option("--audio", help="The assistant takes audio.")] = False,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="For each of its answers.")] = None,
+    access: Annotated[list[str] | None, typer.Option(help="Repeatable. By default, all that apply.")] = None,
+    feedback: Literal["prosody", "explicit", "both"] = "both",
+    scenarios: Annotated[
+        int | None, typer.Option(min=1, help="The first so many; 48 is one a domain.")
+    ] = None,
+    domains: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Add your own; repeatable.")
+    ] = None,
+    seed: int = 0,
+    voices: bench_options.Manifest = None,
+    corpus: Corpus = None,
+    speech: agent_options.Speech = None,
+    speech_model: agent_options.SpeechModel = agent_options.SPEECH_MODEL,
+    voice: bench_options.SpeechVoices = None,
+    logs: bench_options.Logs = None,
+    parallel: bench_options.Parallel = 8,
+    plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Write a plot here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure whether a cue in the user's voice changes which option an assistant closes on."""
+    with needs_extra("bench"):
+        from heedful.bench.hear2act import domain, report, run, scenario, user, validate
+    chosen = scenario.generate(domain.load([*(domains or ()), domain.BUILT_IN]), seed)
+    if problems := validate.problems(chosen):
+        raise DataError("; ".join(problems[:3]))
+    speakers = bench_options.make_voices(voices, corpus, speech, speech_model, voice)
+    model = run.assistant(assistant, llm and checked_url(llm, "--llm"), max_tokens, parallel)
+    accesses = run.conditions(access or (), audio and model is not None, speakers)
+    feedbacks: list[user.Feedback] = ["prosody", "explicit"] if feedback == "both" else [feedback]
+    complain(f"{len(chosen[:scenarios]) * len(accesses) * len(feedbacks)} rollouts of up to 20 turns")
+
+    results, outcomes = run.run(chosen[:scenarios], feedbacks, accesses, speakers, model, logs, parallel)
+    if as_json:
+        for result in results:
+            emit(result.line())
+    else:
+        console().print(*report.tables(results))
+    bench_options.sign_off(
+        (_RECONSTRUCTION, _RECORDED if speakers.recorded else _SYNTHETIC), outcomes, as_json
+    )
+    if plot and any(result.scenarios for result in results):
+        with writing(plot):
+            report.plot(results, plot)
+    raise typer.Exit(int(any(result.errors for result in results)))
