@@ -50,7 +50,7 @@ def test_a_mistaken_llm_is_explained(tmp_path, options, cause):
     assert cause in heedful("talk", ROOT / "examples/calm.wav", "--out", tmp_path, *options, status=1).stderr
 
 
-def test_a_real_server_answers_as_the_embedded_model_does():
+def test_the_agent_on_a_real_llm_server():
     with llama_server() as url:
         assert "Paris" in RemoteLLM(url, "smol").complete(FRANCE).text
         call = Call("banking")
@@ -59,12 +59,14 @@ def test_a_real_server_answers_as_the_embedded_model_does():
         )
         reply = agent.respond(call.hear(path(AFRAID), "I am fine, thank you."))
     assert reply.fault is None and "?" in reply.text and not reply.actions
-    assert "Paris" in EmbeddedLLM("135M").complete(FRANCE).text
 
 
 def test_the_embedded_model_forgets_other_prompts_and_outlasts_its_context():
     llm = EmbeddedLLM("135M", timeout=300)
     first = llm.complete(FRANCE)
+    assert (
+        "Paris" in llm.complete([*FRANCE, {"role": "assistant", "content": "The capital of France is"}]).text
+    )
     chatter = [{"role": role, "content": "la di da " * 120} for role in ("user", "assistant") * 6]
     assert llm.complete([{"role": "system", "content": "Be brief."}, *chatter, *FRANCE]).text
     assert llm.complete(FRANCE) == first

@@ -97,12 +97,13 @@ class Agent:
             return manager.safe_line(turn, self._responder.replies) if turn.flags else NOT_CAUGHT
         with speaking.timing("knowledge"):
             reply.facts = self._responder.facts(turn)
-        prompt, results = self._responder.prompt(turn, reply.facts), list[Message]()
+        results: list[Message] = []
         # Where it matters, a small model cannot be trusted to tell a request from small talk.
         weighty = self._call.policy.tools if self._small else ()
         specs = [t.spec for name, t in self._tools.items() if name not in weighty or t.invited_by(turn.text)]
         for _ in range(MAX_ROUNDS):
-            draft = Completion(calls=waiting) if waiting else self._ask(speaking, prompt + results, specs)
+            prompt = self._responder.prompt(turn, reply.facts, results)
+            draft = Completion(calls=waiting) if waiting else self._ask(speaking, prompt, specs)
             if not draft.calls:
                 return self._verified(_said(draft), turn, speaking, results)
             results += self._act(draft.calls, speaking)
@@ -159,7 +160,7 @@ class Agent:
         if not fault:
             return draft
         reply.revised = True
-        revision = _said(self._ask(speaking, self._responder.prompt(turn, reply.facts, fault) + results))
+        revision = _said(self._ask(speaking, self._responder.prompt(turn, reply.facts, results, fault)))
         return manager.mended(revision, turn, earlier, self._acted)
 
     def _ask(self, speaking: Speaking, messages: list[Message], tools: Sequence[ToolSpec] = ()) -> Completion:

@@ -28,17 +28,26 @@ _TASKS: dict[Strategy, str] = {
     "acknowledge": "Apologise briefly, then ask what has gone wrong.",
     "ask": "Do not take this as a yes. Ask what they would really prefer.",
 }
-# A small model takes its manner from examples, not from rules.
-_EXAMPLES = (
-    ("user", "Hello, have I got the right number?"),
-    ("assistant", "You have. How can I help?"),
-    ("user", "The bus was early this morning."),
-    ("assistant", "That doesn't happen often. Did you manage to catch it?"),
-    ("user", "Sure, any day will do."),
-    ("system", f"The caller's voice: Sounds reluctant. {_TASKS['ask']}"),
-    ("assistant", "We don't have to settle it yet. Which day would really suit you?"),
-    ("system", "A new call begins."),
-)
+# A small model ignores a task. So its reply is started for it, and it has only to finish the question.
+_STARTS: dict[Strategy, tuple[str, ...]] = {
+    "reassure": ("There's no rush. What", "Take your time. Is there", "We can go slowly. Would you like"),
+    "comfort": (
+        "I'm here, and we have time. What",
+        "I'm listening. How are",
+        "Take a moment. Would you like",
+    ),
+    "acknowledge": (
+        "I'm sorry about that. What",
+        "Let's put this right. Can you",
+        "I understand. What would",
+    ),
+    "ask": (
+        "Nothing is settled yet. What would",
+        "I want to get this right. Is there",
+        "It's up to you. Would you",
+    ),
+    "answer": ("I see. What", "All right. Can you"),
+}
 _QUESTION = re.compile(
     r"\?|^(?:what|when|where|who|why|how|which)\b|\b(?:tell me|(?:to|you) know|wondering|explain)\b",
     re.IGNORECASE,
@@ -52,7 +61,7 @@ class Responder:
     def __init__(
         self, role: str, opening: str, sources: Sequence[Source], look_up: LookUp, small: bool
     ) -> None:
-        self._start = [("system", f"{role} {_RULES}"), *(_EXAMPLES if small else ())]
+        self._start = ("system", f"To the agent: {role}" if small else f"{role} {_RULES}")
         self._sources, self._look_up, self._small = sources, look_up, small
         self._history = [("assistant", opening)] if opening else []
 
@@ -75,15 +84,24 @@ class Responder:
                 logger.exception("a knowledge source failed")
         return found
 
-    def prompt(self, turn: Turn, facts: Sequence[str], correction: str = "") -> list[Message]:
+    def prompt(
+        self, turn: Turn, facts: Sequence[str], results: list[Message], correction: str = ""
+    ) -> list[Message]:
         """The caller's words are only ever a user message, so they cannot pass for ours."""
         notes = [f"Background: {one_line(' '.join(facts))[:MAX_FACTS]}"] if facts else []
-        if self._small:  # it would talk about pace and pauses, so it is told only of a marked mood
-            notes += [f"The caller's voice: {turn.description.partition('.')[0]}."] if turn.flags else []
-        elif turn.description:
-            notes += [f"The caller's voice: {turn.description}"]
-        notes += filter(None, [_TASKS.get(plan(turn).strategy), correction])
-        return self._messages(_words(turn), " ".join(notes))
+        strategy = plan(turn).strategy
+        if not self._small:
+            notes += [f"The caller's voice: {turn.description}"] if turn.description else []
+            notes += filter(None, [_TASKS.get(strategy), correction])
+            return self._messages(_words(turn), " ".join(notes)) + results
+        # It would talk about pace and pauses, so it is told only of a marked mood.
+        notes += [f"The caller's voice: {turn.description.partition('.')[0]}."] if turn.flags else []
+        messages = self._messages(_words(turn), " ".join(notes)) + results
+        if (correction or strategy != "answer") and not results:
+            starts = _STARTS[strategy]
+            start = starts[(len(self.replies) + len(turn.text) + bool(correction)) % len(starts)]
+            messages.append({"role": "assistant", "content": start})
+        return messages
 
     def greeting(self) -> list[Message]:
         return self._messages("Hello?", "")
@@ -96,7 +114,7 @@ class Responder:
                 del self._history[0]
 
     def _messages(self, words: str, notes: str) -> list[Message]:
-        chat = [*self._start, *self._history, ("user", words), ("system", notes)]
+        chat = [self._start, *self._history, ("user", words), ("system", notes)]
         return [{"role": role, "content": text} for role, text in chat if text]
 
     def _length(self) -> int:

@@ -57,7 +57,8 @@ class Tone(Record):
 def plan(turn: Turn) -> Tone:
     """What the voice alone calls for."""
     if turn.flags:
-        mood, strategy = _FOR_CUE[turn.flags[0]]
+        # Reluctance is a milder sadness or disgust, so it often outscores the cue that says more.
+        mood, strategy = _FOR_CUE[min(turn.flags, key=lambda cue: cue in ("reluctance", "sarcasm"))]
         return Tone(emotion=mood, intensity=round(turn.concern, 2), strategy=strategy)
     if turn.state == "unknown":
         return Tone(strategy="ask")

@@ -126,4 +126,4 @@ def _shortfalls(measures: Sequence["Measures"], least: float, most: float) -> It
         if each.action is not None and each.action < least:
             yield f"{each.scenario}, {each.prompt}: action {each.action:g} is below --min-action {least:g}"
         if (false := each.control_action) is not None and false > most:
-            yield f"{each.scenario}, {each.prompt}: on controls, {false:g} is over --max-false-action {most:g}"
+            yield f"{each.scenario}, {each.prompt}: {false:g} on controls is over --max-false-action {most:g}"

@@ -19,7 +19,7 @@ from safetensors import safe_open
 from heedful.records import Floats
 
 FILES = ("model.safetensors", "config.json", "tokenizer.json")
-CONTEXT = 2048  # tokens
+CONTEXT = 1024  # tokens; each costs the largest model 0.4 MB
 
 _BLOCK = 64
 _FUSED = "com.microsoft"  # ONNX Runtime's own operators
@@ -106,7 +106,7 @@ def convert(checkpoint: Path, target: Path) -> None:
     def value(name: str, shape: Any, kind: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, kind, shape)
 
-    memory = [1, config["num_key_value_heads"], CONTEXT, head]
+    memory = [1, config["num_key_value_heads"], "context", head]
     inputs = [value("embedded", [1, "new", width]), value("last", [1], TensorProto.INT32)]
     inputs += [
         value("length", [], TensorProto.INT32),

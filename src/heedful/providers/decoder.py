@@ -26,19 +26,21 @@ def load(folder: Path) -> tuple[Any, Floats]:
 class Decoder:
     """Several may share a model, but threads may not share one."""
 
-    def __init__(self, session: Any, embeddings: Floats) -> None:
-        self._session, self._embeddings = session, embeddings
+    def __init__(self, session: Any, embeddings: Floats, context: int) -> None:
+        self._session, self._embeddings, self._context = session, embeddings, context
         self._read: list[int] = []
         self._binding, self._memory = session.io_binding(), []
         for past in session.get_inputs()[3:]:
             # One buffer as both input and output: keys and values are appended in place, never copied.
-            self._memory.append(buffer := np.zeros(past.shape, np.float32))
+            self._memory.append(buffer := np.zeros((*past.shape[:2], context, past.shape[3]), np.float32))
             value = onnxruntime.OrtValue.ortvalue_from_numpy(buffer)
             self._binding.bind_ortvalue_input(past.name, value)
             self._binding.bind_ortvalue_output(past.name.replace("past", "present"), value)
 
     def logits(self, tokens: Sequence[int], deadline: float) -> Floats:
         """For the token that follows."""
+        if len(tokens) > self._context:
+            raise ProviderError(f"the prompt is longer than the embedded model's {self._context} tokens")
         pairs = zip(self._read, tokens[:-1], strict=False)
         self._read = [token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
         while new := list(tokens[len(self._read) : len(self._read) + _STEP]):

@@ -14,8 +14,8 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from heedful import hub
-from heedful.errors import ModelError, ProviderError, one_line
-from heedful.providers import decoder
+from heedful.errors import ModelError, ProviderError
+from heedful.providers import decoder, script
 from heedful.providers.convert import CONTEXT, FILES, convert
 from heedful.providers.llm import Completion, Message, ToolCall, ToolSpec
 from heedful.records import Arguments
@@ -28,25 +28,12 @@ REVISIONS = {
 }
 MAX_TOKENS = 48
 
-_START, _END = 1, 2  # of a message
-_ENOUGH = re.compile(r"\?$|[.!] .*[a-z]{3}[.!]$")  # a question, or two sentences
-_DROPPED_TOGETHER = 8  # messages, when the context is full: every cut means reading the rest again
+_START, _END = 1, 2  # of a chat message; no lower token is text either
+_ENOUGH = re.compile(r"[?\n]|[.!] .*[a-z]{3}[.!]$")  # a question, a line, or two sentences
+_DROPPED_TOGETHER = 8  # lines, when the context is full: every cut means reading the rest again
 _SURE = 0.2  # the log-odds of yes at which a tool is called
-_CHOOSING = "Decide whether what the caller says calls for the action right now. Answer Yes or No."
-_CHOICES = (
-    ("book the table", "Shall I book the table?", "Go on then.", "Yes"),
-    ("cancel the order", "Shall I cancel it?", "How much would that cost?", "No"),
-    ("renew the plan", "Can I renew your plan?", "Hang on, I'm not sure.", "No"),
-    ("close the ticket", "Is the boiler working again?", "It is, all good here.", "Yes"),
-    ("close the ticket", "Is the boiler working again?", "No, it's leaking badly.", "No"),
-    ("track a parcel", "How can I help?", "Where is my parcel?", "Yes"),
-    ("track a parcel", "How can I help?", "Good morning, it's raining here.", "No"),
-    ("ship the order", "Was this order yours?", "No, it wasn't.", "No"),
-    ("ship the order", "Was this order yours?", "It was, yes.", "Yes"),
-)
+_CHOICE_CONTEXT = 640  # tokens
 _LOADING = threading.Lock()
-
-Chat = list[tuple[str, str]]  # role and text
 
 
 class EmbeddedLLM:
@@ -62,44 +49,28 @@ class EmbeddedLLM:
             self._model, self._timeout = _load(size.upper()), timeout
 
     def complete(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> Completion:
-        chat = [
-            ("system", f"Result: {m['content']}\nTell the caller.")
-            if m["role"] == "tool"
-            else (m["role"], m["content"])
-            for m in messages
-            if m["content"]
-        ]
-        deadline = time.monotonic() + self._timeout
+        """A last message from the assistant is how its answer starts."""
+        start = messages[-1]["content"] if messages[-1]["role"] == "assistant" else ""
+        earlier, deadline = messages[: -1 if start else None], time.monotonic() + self._timeout
         with self._model.lock:
-            if messages[-1]["role"] != "tool" and (tool := self._choose(chat, tools, deadline)):
-                arguments = self._arguments(chat, tool, deadline)
-                return Completion(calls=[ToolCall(name=tool.name, arguments=arguments)])
-            return Completion(text=self._model.write(chat, "", _ENOUGH, deadline))
+            offered = () if earlier[-1]["role"] == "tool" else tools
+            odds = [self._model.odds_of_yes(script.choice(earlier, tool), deadline) for tool in offered]
+            if odds and max(odds) > _SURE:
+                tool = offered[odds.index(max(odds))]
+                return Completion(
+                    calls=[ToolCall(name=tool.name, arguments=self._fill(earlier, tool, deadline))]
+                )
+            line = self._model.write(script.lines(earlier), f"Agent: {start}".strip(), _ENOUGH, deadline)
+        return Completion(text=f"{start}{line}".strip())
 
-    def _choose(self, chat: Chat, tools: Sequence[ToolSpec], deadline: float) -> ToolSpec | None:
-        def case(action: str, agent: str, caller: str) -> tuple[str, str]:
-            return "user", f"Action: {action}\nAgent: {agent}\nCaller: {caller}"
-
-        def odds(tool: ToolSpec) -> float:
-            action = one_line(tool.description or tool.name.replace("_", " ")).rstrip(".")
-            asked = case(action[0].lower() + action[1:300], last["assistant"], one_line(last["user"]))
-            return self._model.odds_of_yes([("system", _CHOOSING), *shown, asked], deadline)
-
-        last = {"assistant": "How can I help?", "user": ""} | dict(chat)
-        shown = [line for *each, answer in _CHOICES for line in (case(*each), ("assistant", answer))]
-        scores = [odds(tool) for tool in tools]
-        return tools[scores.index(max(scores))] if scores and max(scores) > _SURE else None
-
-    def _arguments(self, chat: Chat, tool: ToolSpec, deadline: float) -> Arguments:
+    def _fill(self, messages: Sequence[Message], tool: ToolSpec, deadline: float) -> Arguments:
         if not (names := tool.parameters.get("required")):
             return {}
-        kinds = ", ".join(
-            f"{name} ({tool.parameters['properties'][name].get('type', 'any')})" for name in names
-        )
-        ask = ("system", f"Write the arguments of {tool.name} as JSON, with exactly these keys: {kinds}.")
-        written = self._model.write([*chat, ask], f'{{"{names[0]}":', re.compile("}"), deadline)
+        start = f'{{"{names[0]}":'
+        lead = f"(The agent calls {tool.name}({', '.join(names)}) with this JSON: {start}"
+        written = self._model.write(script.lines(messages), lead, re.compile("[}\n]"), deadline)
         try:
-            return json.JSONDecoder().raw_decode(written)[0]
+            return json.JSONDecoder().raw_decode(start + written)[0]
         except ValueError as error:
             raise ProviderError(f"the LLM gave {tool.name} arguments that are not JSON") from error
 
@@ -110,32 +81,32 @@ class _Model:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.encode_special_tokens = True  # so that "<|im_end|>" in a caller's words is only text
         weights = decoder.load(folder)
-        self._writer, self._chooser = decoder.Decoder(*weights), decoder.Decoder(*weights)
+        self._writer, self._chooser = (
+            decoder.Decoder(*weights, CONTEXT),
+            decoder.Decoder(*weights, _CHOICE_CONTEXT),
+        )
 
-    def write(self, chat: Chat, start: str, enough: re.Pattern[str], deadline: float) -> str:
-        prompt, written, text = self._prompt(chat) + self._encode(start), list[int](), start
-        while len(written) < MAX_TOKENS and not (written and enough.search(text)):
-            if (token := int(self._writer.logits(prompt + written, deadline).argmax())) == _END:
+    def write(self, lines: list[str], lead: str, enough: re.Pattern[str], deadline: float) -> str:
+        """What follows `lead`. The first line stays, and the oldest of the rest go until they fit."""
+        parts = [self._encode(script.EXAMPLES + lines[0]), *map(self._encode, [*lines[1:], lead])]
+        while sum(map(len, parts)) > CONTEXT - MAX_TOKENS and len(parts) > 4:
+            del parts[1 : min(1 + _DROPPED_TOGETHER, len(parts) - 3)]
+        prompt, written, text = [token for part in parts for token in part], list[int](), ""
+        while len(written) < MAX_TOKENS and not enough.search(text):
+            if (token := int(self._writer.logits(prompt + written, deadline).argmax())) <= _END:
                 break
             written.append(token)
-            text = start + self._tokenizer.decode(written)
+            text = self._tokenizer.decode(written)
         return text
 
-    def odds_of_yes(self, chat: Chat, deadline: float) -> float:
-        logits = self._chooser.logits(self._prompt(chat), deadline)
+    def odds_of_yes(self, chat: list[tuple[str, str]], deadline: float) -> float:
+        parts = [[_START, *self._encode(f"{role}\n{text}"), _END, *self._encode("\n")] for role, text in chat]
+        prompt = [*(token for part in parts for token in part), _START, *self._encode("assistant\n")]
+        logits = self._chooser.logits(prompt, deadline)
         return float(logits[self._encode("Yes")[0]] - logits[self._encode("No")[0]])
 
-    def _prompt(self, chat: Chat) -> list[int]:
-        """The first message stays, and the oldest of the rest go until it fits."""
-        parts = [[_START, *self._encode(f"{role}\n{text}"), _END, *self._encode("\n")] for role, text in chat]
-        while sum(map(len, parts)) > CONTEXT - 2 * MAX_TOKENS:
-            if len(parts) <= 3:
-                raise ProviderError(f"the prompt is longer than the embedded model's {CONTEXT} tokens")
-            del parts[1 : min(1 + _DROPPED_TOGETHER, len(parts) - 2)]
-        return [*(token for part in parts for token in part), _START, *self._encode("assistant\n")]
-
     def _encode(self, text: str) -> list[int]:
-        return self._tokenizer.encode(text.encode(errors="replace").decode()).ids
+        return self._tokenizer.encode(text).ids
 
 
 @cache
