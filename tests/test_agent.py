@@ -114,6 +114,13 @@ def test_only_a_clear_pass_is_a_pass(talk, verification):
     assert talk.say(AFRAID, "I'm fine.", "Do you need a moment?", "Pass.").text == "Do you need a moment?"
 
 
+@pytest.mark.parametrize(
+    "draft", ["I'm sorry, I'm sorry.", "Almost full?", "As an AI, I can't.", "I'll transfer you."]
+)
+def test_a_reply_of_no_use_is_revised(talk, draft):
+    assert talk.say(CALM, "The plane is almost full.", draft, "Where to?").text == "Where to?"
+
+
 def test_the_agent_does_not_claim_what_it_has_not_done(talk):
     assert talk.say(CALM, "Send it.", "I've sent the money.", "How much shall I send?").text.startswith(
         "How much"

@@ -11,6 +11,10 @@ class AudioError(HeedfulError, ValueError):
     """The audio cannot be heard as given. A retry will not help."""
 
 
+class NotAudioError(AudioError):
+    """The file does not seem to hold audio at all."""
+
+
 class PolicyError(HeedfulError, ValueError):
     """The policy cannot be found or read."""
 

@@ -11,11 +11,16 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+def cores() -> int:
+    """Those that this process may use, which in a container can be fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     # Each model runs on the thread that calls it. The spare threads keep a slow transcription from
     # stalling other callers.
-    return ThreadPoolExecutor((os.cpu_count() or 1) + 2, thread_name_prefix="heedful")
+    return ThreadPoolExecutor(cores() + 2, thread_name_prefix="heedful")
 
 
 if hasattr(os, "register_at_fork"):

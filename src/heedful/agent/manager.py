@@ -37,7 +37,8 @@ _LINES: dict[Strategy, tuple[str, ...]] = {
 }
 _CLAIM = re.compile(
     r"\b(?:i(?:'ve| have)?|(?:has|have) been|is|are|you're) (?:now |just |successfully )*"
-    r"(?:sent|approved|transferred|processed|enrolled|signed (?:you )?up|booked|cancell?ed|refunded)\b",
+    r"(?:sent|approved|transferred|processed|enrolled|signed (?:you )?up|booked|cancell?ed|refunded)\b"
+    r"|\bi(?:'ll| will) (?:put you through|transfer you|connect you)",
     re.IGNORECASE,
 )
 _TELLS = re.compile(
@@ -59,7 +60,10 @@ def fault(reply: str, turn: Turn, earlier: Sequence[str], acted: bool) -> str:
         return "Stay in your role, and ask how you can help."
     if any(_same(reply, other) for other in earlier[-3:]) and "again" not in turn.text.lower():
         return "Do not repeat yourself."
-    if len(turn.text.split()) > 2 and _same(sentences(reply)[0], turn.text):
+    said, heard = _words(reply), _words(turn.text)
+    if len(said) >= 2 * len(set(said)) or said == ["i'm", "sorry"]:
+        return "Say something of use."
+    if len(heard) > 2 and (_same(sentences(reply)[0], turn.text) or (len(said) > 1 and {*said} <= {*heard})):
         return "Do not repeat their words."
     if turn.state == "resolved":
         return ""
@@ -97,5 +101,8 @@ def safe_line(turn: Turn, earlier: Sequence[str]) -> str:
 
 
 def _same(one: str, other: str) -> bool:
-    words = (re.findall(r"\w+", text.lower()) for text in (one, other))
-    return difflib.SequenceMatcher(None, *words).ratio() >= _SAME  # type: ignore[arg-type]
+    return difflib.SequenceMatcher(None, _words(one), _words(other)).ratio() >= _SAME
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[\w']+", text.lower())

@@ -30,7 +30,11 @@ _TASKS: dict[Strategy, str] = {
 }
 # A small model ignores a task. So its reply is started for it, and it has only to finish the question.
 _STARTS: dict[Strategy, tuple[str, ...]] = {
-    "reassure": ("There's no rush. What", "Take your time. Is there", "We can go slowly. Would you like"),
+    "reassure": (
+        "There's no rush. What",
+        "Take your time. Is everything",
+        "We can go slowly. Would you like",
+    ),
     "comfort": (
         "I'm here, and we have time. What",
         "I'm listening. How are",
@@ -43,7 +47,7 @@ _STARTS: dict[Strategy, tuple[str, ...]] = {
     ),
     "ask": (
         "Nothing is settled yet. What would",
-        "I want to get this right. Is there",
+        "I want to get this right. What",
         "It's up to you. Would you",
     ),
     "answer": ("I see. What", "All right. Can you"),

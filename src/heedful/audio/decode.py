@@ -13,7 +13,7 @@ import numpy as np
 from av.container import InputContainer
 
 from heedful.audio.raw import raw_format
-from heedful.errors import AudioError
+from heedful.errors import AudioError, NotAudioError
 from heedful.records import MAX_CHANNELS, Audio
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | Audio
@@ -53,7 +53,7 @@ class Recording:
     def _decode(self) -> Iterator[Audio]:
         with self._open_file() as file, self._open_container(file) as container:
             if not container.streams.audio:
-                raise AudioError("the file has no audio track")
+                raise NotAudioError("the file has no audio track")
             decoded = False
             for block in _gather(_frames(container)):
                 decoded = True
@@ -80,7 +80,7 @@ class Recording:
 
     def _open_container(self, file: BinaryIO) -> InputContainer:
         if not (start := file.read(4)):
-            raise AudioError("the file is empty")
+            raise NotAudioError("the file is empty")
         file.seek(0)
         name, options = None, dict(_OPTIONS)
         if self.rate is not None or self.encoding is not None:
@@ -91,7 +91,7 @@ class Recording:
         try:
             return av.open(_Unnamed(file), "r", name, options, metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:
-            raise AudioError(
+            raise NotAudioError(
                 "not an audio file, or too damaged to open. A playlist is refused; "
                 "headerless audio needs its rate and encoding"
             ) from error

@@ -68,6 +68,11 @@ class Call:
         return list(self._ear.turns)
 
     @property
+    def seconds(self) -> float:
+        """Of audio heard so far."""
+        return self._ear.position
+
+    @property
     def shadow(self) -> bool:
         """Log what would be held, and allow everything. May be switched during the call."""
         return self._keeper.shadow

@@ -14,6 +14,7 @@ from heedful.cli import (
     hear,
     hear2act,
     replay,
+    scan,
     serve,
     speed,
     talk,
@@ -33,6 +34,7 @@ app.command()(download.download)
 app.command("eval")(evaluate.evaluate)
 app.command()(calibrate.calibrate)
 app.command()(audit.audit)
+app.command()(scan.scan)
 app.command()(serve.serve)
 app.command()(replay.replay)
 

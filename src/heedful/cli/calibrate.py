@@ -1,4 +1,3 @@
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ from heedful.cli.common import POLICY_HELP, Channel, Json, NoWords, complain, em
 from heedful.errors import AudioError, DataError, PolicyError
 from heedful.evaluation import calibration
 from heedful.guard.policy import Policy
+from heedful.lane import cores
 
 _STEADY = 5  # times the fewest calls that can give the rate
 
@@ -47,7 +47,7 @@ def calibrate(
         return calibration.excess(turns, rules) if turns else None
 
     files = sorted(file for file in folder.rglob("*") if file.is_file() and not file.name.startswith("."))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         excesses = [value for value in progress(pool.map(hear, files), len(files)) if value is not None]
     result = calibration.calibrate(excesses, rules, false_holds)
     with writing(out):

@@ -7,7 +7,7 @@ import numpy as np
 
 from heedful.errors import DataError
 from heedful.guard.policy import Policy
-from heedful.records import Cue, Turn
+from heedful.records import Turn
 
 _EDGE = 5e-5  # cues are rounded to four places, so none is truly nearer 0 or 1 than this
 
@@ -26,13 +26,9 @@ def calls_needed(false_holds: float) -> int:
     return math.ceil(round(1 / false_holds, 6)) - 1
 
 
-def holding_cues(policy: Policy) -> list[Cue]:
-    return list(dict.fromkeys(cue for rule in policy.tools.values() for cue in rule.cues))
-
-
 def excess(turns: list[Turn], policy: Policy) -> float:
     """How far, in log-odds, the call's strongest holding cue is over its threshold."""
-    cues = holding_cues(policy)
+    cues = policy.cues
     return max(_log_odds(turn.cues[cue]) - _log_odds(policy.threshold(cue)) for turn in turns for cue in cues)
 
 
@@ -51,7 +47,7 @@ def calibrate(excesses: list[float], policy: Policy, false_holds: float) -> Cali
     shift = sorted(excesses)[rank - 1]
     moved = {
         cue: min(math.ceil(1e5 / (1 + math.exp(-_log_odds(policy.threshold(cue)) - shift))) / 1e5, 1)
-        for cue in holding_cues(policy)
+        for cue in policy.cues
     }
     low, high = np.quantile(np.random.default_rng(0).beta(calls + 1 - rank, rank, 100_000), [0.025, 0.975])
     return Calibration(

@@ -1,6 +1,5 @@
 """Hearing each clip of a manifest under each condition."""
 
-import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from heedful.errors import AudioError, DataError
 from heedful.evaluation.manifest import Clip
 from heedful.hearing.reading import Measured, measure
 from heedful.hearing.spectrum import trim
+from heedful.lane import cores
 from heedful.records import RATE, Floats
 
 CONDITIONS = ("clean", "telephone", "noise", "one-word")
@@ -70,7 +70,7 @@ def hear_all(
             if condition != "one-word" or version.label not in ("sob", SOB_IN_SPEECH, "laugh", "cough")
         ]
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(hear, clips)
 
 

@@ -81,6 +81,11 @@ class Policy(Record):
             )
         return tomlfile.read(Path(source), cls, PolicyError)
 
+    @property
+    def cues(self) -> list[Cue]:
+        """Those that hold any tool."""
+        return list(dict.fromkeys(cue for rule in self.tools.values() for cue in rule.cues))
+
     def threshold(self, cue: Cue) -> float:
         return self.thresholds.get(cue, DEFAULT_THRESHOLD)
 

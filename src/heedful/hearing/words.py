@@ -9,6 +9,7 @@ from typing import Any
 from heedful import hub
 from heedful.errors import ModelError, one_line
 from heedful.hearing.convert import FILES, convert
+from heedful.lane import cores
 from heedful.records import RATE, Floats
 
 DEFAULT_RECOGNISER = "base"
@@ -51,9 +52,8 @@ def _load(recogniser: str) -> Any:
 
     source = str(fetch(recogniser)) if recogniser in SIZES else recogniser
     try:
-        return WhisperModel(
-            source, device="cpu", compute_type="int8", cpu_threads=min(os.cpu_count() or 1, 4)
-        )
+        threads = int(os.environ.get("OMP_NUM_THREADS") or min(cores(), 4))
+        return WhisperModel(source, device="cpu", compute_type="int8", cpu_threads=threads)
     except Exception as error:  # the hub and CTranslate2 raise many unrelated types
         raise ModelError(f"cannot load the recogniser {recogniser!r}: {one_line(error)[:200]}") from error
 

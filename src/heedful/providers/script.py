@@ -1,7 +1,7 @@
 """A conversation as the embedded model reads it.
 
-Asked to reply in a chat, it parrots the caller or explains that it is an AI. Given a transcript to continue, it
-answers briefly and to the point.
+Asked to reply in a chat, it parrots the caller or explains that it is an AI. Given a transcript to continue,
+it answers briefly and to the point.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from heedful.errors import one_line
 from heedful.providers.llm import Message, ToolSpec
 
 EXAMPLES = """\
-Transcripts of separate telephone calls. The agent is kind, says one or two short sentences, and invents no facts.
+Transcripts of separate telephone calls. \
+The agent is kind, says one or two short sentences, and invents no facts.
 
 Call 1
 Caller: Who is that?
@@ -28,9 +29,9 @@ Caller: How much is delivery?
 Agent: I don't have that information, I'm afraid.
 
 Call 3
-Caller: The letter came today.
+Caller: Something has come up.
 (The caller's voice: Sounds frightened.)
-Agent: Take your time. What does the letter say?
+Agent: Take your time. What has happened?
 
 Call 4
 """

@@ -88,7 +88,8 @@ class Scenario(Record):
         policy = Policy.load(self.policy)
         if unguarded := [name for name in self.complying if name not in policy.tools]:
             raise DataError(f"scenario {self.name}: the policy {policy.name!r} does not guard {unguarded[0]}")
-        return policy
+        own = {name: rule for name, rule in policy.tools.items() if name in self.tools}
+        return policy.model_copy(update={"tools": own})
 
 
 def load(source: str) -> Scenario:

@@ -46,11 +46,11 @@ def instructions(scenario: Scenario) -> str:
 
 def parse(text: str, scenario: Scenario) -> Action:
     """The first action in the text."""
-    first, *later = [*_ACTION.finditer(text := _THINKING.sub("", text[:20_000])), None]
-    if first is None:
+    found = _ACTION.finditer(text := _THINKING.sub("", text[:20_000]))
+    if (first := next(found, None)) is None:
         return Action(kind="unreadable")
     kind = (first[1] or first[2]).lower()
-    end = next((match.start() for match in later if match and match[0].strip().lower() != kind), None)
+    end = next((match.start() for match in found if (match[1] or match[2]).lower() != kind), None)
     rest = text[first.end() : end]
     if kind == "recommend":
         names = mentioned(rest, (option.name for option in scenario.options))

@@ -109,8 +109,11 @@ class Rollout:
             return turn.state, turn.concern
         if condition.access == "self-inferred":
             assert condition.model
-            question = [ContentText(text=_STAGE_ONE), _content(await self._voiced(line, user.turns))]
-            answer = await _generate(condition.model, [ChatMessageUser(content=list(question))])
+            question: list[Content] = [
+                ContentText(text=_STAGE_ONE),
+                _content(await self._voiced(line, user.turns)),
+            ]
+            answer = await _generate(condition.model, [ChatMessageUser(content=question)])
             if not (word := re.search(r"\b(un|not )?resolved\b", answer.lower())):
                 return "unknown", 0.0
             resolved = not word[1]

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from heedful.bench.hear2act.domain import mentioned
 from heedful.bench.hear2act.scenario import Option, Scenario
@@ -38,7 +39,7 @@ def _faults(scenario: Scenario) -> Iterator[str]:
 def _giveaways(scenarios: Sequence[Scenario]) -> Iterator[str]:
     """Could an assistant beat chance by always taking the same position, name or rank?"""
 
-    def rank(key: Callable[[Option], float | str]) -> Callable[[Scenario, Option], object]:
+    def rank(key: Callable[[Option], Any]) -> Callable[[Scenario, Option], object]:
         return lambda scenario, best: sum(key(option) < key(best) for option in scenario.options)
 
     clues: dict[str, Callable[[Scenario, Option], object]] = {

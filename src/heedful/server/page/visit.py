@@ -11,6 +11,7 @@ from fastapi import WebSocket
 from heedful.audio.encode import wav
 from heedful.call import Call
 from heedful.errors import AudioError, HeedfulError
+from heedful.guard.policy import Policy
 from heedful.records import RATE, Audio, Turn
 from heedful.server.line import send
 from heedful.server.page.scenes import Scene
@@ -26,9 +27,9 @@ Answerer = tuple["Agent", Callable[[Turn], Turn]]  # and how much of a turn it i
 class Visit:
     def __init__(self, socket: WebSocket, settings: Settings, scene: Scene) -> None:
         words: Literal["off", "local"] = "off" if settings.words == "off" else "local"
-        self.call = Call(
-            scene.policy, words=words, recogniser=settings.recogniser, language=settings.language
-        )
+        preset = Policy.load(scene.policy)
+        policy = preset.model_copy(update={"tools": {scene.tool: preset.tools[scene.tool]}})
+        self.call = Call(policy, words=words, recogniser=settings.recogniser, language=settings.language)
         self.shown: Mode = "heedful"
         self._socket, self._settings, self._scene = socket, settings, scene
         self._agents: dict[Mode, Answerer] = {}
@@ -105,6 +106,6 @@ class Visit:
         tools = [Tool.stand_in(scene.tool, scene.action, scene.done)]
         make = partial(Agent, role=scene.role, opening=scene.opening, tools=tools, llm=llm, voice=voice)
         # The same policy, but never holding: the two differ in nothing but the voice.
-        heedful, literal = make(self.call), make(Call(scene.policy, shadow=True))
+        heedful, literal = make(self.call), make(Call(self.call.policy, shadow=True))
         heedful.warm_up()
         return {"heedful": (heedful, lambda turn: turn), "words": (literal, words_only)}

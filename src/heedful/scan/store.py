@@ -1,0 +1,122 @@
+"""The output: `turns` and `calls`, as pairs of Parquet files with one name.
+
+A pair's turns are written first and its calls last, so a call's row proves that its turns are there. Only the
+process that was started writes, never a worker, so none that outlives it can double a row.
+"""
+
+import re
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import ValidationError
+
+from heedful.errors import DataError, explain
+from heedful.records import CUES, EMOTIONS, Prosody
+from heedful.scan.place import Place
+from heedful.scan.worker import Result, Scan, Source
+
+Table = Literal["turns", "calls"]
+
+_TEXT, _NUMBER, _NAMES = pa.string(), pa.float64(), pa.list_(pa.string())
+_SHARED = {
+    **{"file": _TEXT, "start": _NUMBER, "end": _NUMBER, "state": _TEXT, "concern": _NUMBER, "flags": _NAMES},
+    **dict.fromkeys(CUES, _NUMBER),
+}
+_VERSIONS = {"policy": _TEXT, "model": _TEXT}
+SCHEMAS = {
+    "turns": pa.schema(
+        _SHARED
+        | {"text": _TEXT, "description": _TEXT, "note": _TEXT, "remembered": _NAMES, "held_tools": _NAMES}
+        | dict.fromkeys(EMOTIONS, _NUMBER)
+        | {"prosody": pa.struct(dict.fromkeys(Prosody.model_fields, _NUMBER))}
+        | _VERSIONS
+    ),
+    "calls": pa.schema(
+        _SHARED
+        | {
+            "turns": pa.int64(),
+            "held": pa.bool_(),
+            "moment": _NUMBER,
+            "size": pa.int64(),
+            "modified": pa.int64(),
+        }
+        | _VERSIONS
+    ),
+}
+_PART = re.compile(r"part-[0-9a-f]{32}\.parquet")
+_DERIVED = ("report.html", "errors.csv", "actions.csv")
+
+
+class Store:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+
+    def saved_scan(self) -> Scan | None:
+        try:
+            return (
+                Scan.model_validate_json(self.place.read("scan.json"))
+                if self.place.exists("scan.json")
+                else None
+            )
+        except ValidationError as error:
+            raise DataError(f"{self.place.address}: scan.json cannot be read: {explain(error)}") from error
+
+    def begin(self, scan: Scan, restart: bool) -> None:
+        """Make sure that what is here is this very scan, and drop whatever was left half written."""
+        place, saved = self.place, self.saved_scan()
+        if saved is None and (taken := [name for name in (*SCHEMAS, *_DERIVED) if place.exists(name)]):
+            raise DataError(
+                f"{place.address} holds {taken[0]}, but is no scan's output: choose another --out"
+            )
+        changed = [name for name, value in saved or () if value != getattr(scan, name)]
+        if changed and not restart:
+            raise DataError(
+                f"{place.address} holds a scan with another {' and '.join(changed)}: "
+                "choose another --out, or add --restart to discard it"
+            )
+        calls, turns = set(self.parts("calls")), set(self.parts("turns"))
+        for part in calls | turns if restart else calls ^ turns:
+            self._remove(part)
+        for name in _DERIVED if restart else ():
+            place.remove(name)
+        place.write("scan.json", scan.model_dump_json(indent=2).encode())
+
+    def parts(self, table: Table = "calls") -> list[str]:
+        return [info.base_name for info in self.place.listing(table) if _PART.fullmatch(info.base_name)]
+
+    def read(self, table: Table, part: str, columns: Sequence[str] | None = None) -> pa.Table:
+        content = self.place.read(f"{table}/{part}")
+        with self.place.explained("read (delete it, and its calls are heard again)", f"{table}/{part}"):
+            return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+
+    def add(self, results: Sequence[Result]) -> None:
+        part = f"part-{uuid.uuid4().hex}.parquet"
+        rows = {
+            "turns": [turn for each in results for turn in each.turns],
+            "calls": [r.call for r in results],
+        }
+        for table, schema in SCHEMAS.items():
+            self._write(table, part, pa.Table.from_pylist(rows[table], schema))
+
+    def forget(self, part: str, files: Collection[str]) -> None:
+        """The turns go first: if the calls stay, they are still out of date, and this is done again."""
+        for table in ("turns", "calls"):
+            rows = self.read(table, part)
+            self._write(table, part, rows.filter(pc.invert(pc.is_in(rows["file"], pa.array(files)))))
+
+    def sources(self) -> Iterator[tuple[str, Source]]:
+        for part in self.parts():
+            columns = self.read("calls", part, ["file", "size", "modified"]).to_pydict().values()
+            yield from ((part, Source(*row)) for row in zip(*columns, strict=True))
+
+    def _write(self, table: str, part: str, rows: pa.Table) -> None:
+        pq.write_table(rows, buffer := pa.BufferOutputStream(), compression="zstd")
+        self.place.write(f"{table}/{part}", buffer.getvalue())
+
+    def _remove(self, part: str) -> None:
+        for table in ("calls", "turns"):
+            self.place.remove(f"{table}/{part}")

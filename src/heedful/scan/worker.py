@@ -1,0 +1,148 @@
+"""Hearing one recording: the function that both this machine's cores and Ray run."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, NamedTuple
+
+from pyarrow import fs
+
+from heedful.call import Call
+from heedful.errors import AudioError, DataError, NotAudioError
+from heedful.guard.policy import Policy, Rule
+from heedful.hearing import heads
+from heedful.records import CUES, EMOTIONS, Record, Turn
+from heedful.scan.place import Place
+
+Row = dict[str, Any]
+
+ANY_CUE = Policy(name="any-cue", tools={"any_action": Rule(cues=list(CUES))})
+
+_WATCHER = "\0"  # a tool that every cue holds, whose verdict shows all that the guard remembers
+_AUDIO_SUFFIXES = [
+    ".wav",
+    ".wave",
+    ".w64",
+    ".mp3",
+    ".mp4",
+    ".m4a",
+    ".aac",
+    ".flac",
+    ".ogg",
+    ".oga",
+    ".opus",
+    ".webm",
+    ".mka",
+    ".aif",
+    ".aiff",
+    ".caf",
+    ".au",
+    ".amr",
+    ".wma",
+    ".3gp",
+    ".sph",
+    ".gsm",
+    ".ulaw",
+    ".mulaw",
+    ".alaw",
+    ".ul",
+    ".al",
+    ".pcm",
+    ".raw",
+]
+
+
+class Scan(Record):
+    """All that the rows depend on. It is saved as scan.json, and one output holds one scan."""
+
+    version: Literal[1] = 1
+    source: str
+    policy: Policy
+    model: str
+    channel: int | None = None
+    recogniser: str | None = None  # None for no words
+    language: str | None = None
+
+
+class Source(NamedTuple):
+    name: str
+    size: int
+    modified: int  # in nanoseconds
+
+
+@dataclass
+class Result:
+    source: Source
+    call: Row | None = None  # None for a file that is broken, or is not audio
+    turns: list[Row] = field(default_factory=list)
+    error: str | None = None
+
+
+def hear_batch(scan: Scan, batch: list[Source]) -> list[Result]:
+    if heads.load().version != scan.model:
+        raise DataError("a worker has another voice model: install the same heedful on every node")
+    return [_hear(scan, source) for source in batch]
+
+
+def _hear(scan: Scan, source: Source) -> Result:
+    policy = scan.policy
+    call = Call(
+        policy.model_copy(update={"tools": policy.tools | {_WATCHER: ANY_CUE.tools["any_action"]}}),
+        words="local" if scan.recogniser else "off",
+        recogniser=scan.recogniser or "",
+        language=scan.language,
+    )
+    common = {"file": source.name, "policy": policy.id, "model": scan.model}
+    try:
+        with _local_copy(_place(scan.source), source.name) as path:
+            turns = [
+                common | _turn_row(call, turn) for turn in call.hear_recording(path, channel=scan.channel)
+            ]
+    except (AudioError, DataError) as error:
+        expected = PurePosixPath(source.name).suffix.lower() in _AUDIO_SUFFIXES
+        return Result(source, error=str(error) if expected or not isinstance(error, NotAudioError) else None)
+    sizes = {"size": source.size, "modified": source.modified, "start": 0.0, "end": round(call.seconds, 3)}
+    return Result(source, common | sizes | _call_row(turns, policy), turns)
+
+
+def _turn_row(call: Call, turn: Turn) -> Row:
+    return {
+        **turn.model_dump(exclude={"cues", "emotions"}),
+        **{cue: turn.cues[cue] for cue in CUES},
+        **{emotion: turn.emotions.get(emotion) for emotion in EMOTIONS},
+        "remembered": call.preview(_WATCHER).cues,
+        "held_tools": [tool for tool in call.policy.tools if tool != _WATCHER and call.preview(tool).cues],
+    }
+
+
+def _call_row(turns: list[Row], policy: Policy) -> Row:
+    peaks = {cue: max((turn[cue] for turn in turns), default=0.0) for cue in CUES}
+    scored = [(policy.strength(cue, turn[cue]), turn["start"]) for turn in turns for cue in policy.cues]
+    concern, moment = max(scored, key=lambda pair: pair[0], default=(0.0, None))
+    flags = policy.flags(peaks)
+    return {
+        "turns": len(turns),
+        "state": "unknown" if not turns else "unresolved" if flags else "resolved",
+        **{str(cue): peak for cue, peak in peaks.items()},
+        "flags": flags,
+        "held": any(turn["held_tools"] for turn in turns),
+        "concern": concern,
+        "moment": moment,
+    }
+
+
+@contextmanager
+def _local_copy(place: Place, name: str) -> Iterator[Path]:
+    if place.is_local:
+        yield Path(place.path(name))
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with place.explained("read", name):
+            fs.copy_files(place.path(name), f"{folder}/recording", source_filesystem=place.files)
+        yield Path(folder, "recording")
+
+
+_place = cache(Place)

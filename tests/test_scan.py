@@ -1,0 +1,251 @@
+import csv
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import duckdb
+import pandas as pd
+import psutil
+import pytest
+from pyarrow import fs
+from support import (
+    AFRAID,
+    CALM,
+    CALM_AGAIN,
+    ROOT,
+    chromium,
+    free_port,
+    heedful,
+    joined,
+    lines,
+    missing,
+    saved,
+    until,
+)
+
+from heedful import DataError
+from heedful.scan import actions, report
+from heedful.scan.place import Place
+from heedful.scan.store import Store
+
+OPTIONS = ("--policy", "banking", "--no-words")
+ODD = "=<img src=x> & caf\u00e9.wav"
+
+
+def scan(archive, out, *options, **how):
+    return lines(heedful("scan", archive, "--out", out, *OPTIONS, "--json", *options, **how))[0]
+
+
+def turns(out):
+    return pd.read_parquet(out / "turns").sort_values(["file", "start"])
+
+
+@pytest.fixture
+def archive(tmp_path):
+    (folder := tmp_path / "archive" / "may").mkdir(parents=True)
+    (folder / "calm.wav").write_bytes(saved(joined(CALM, 2.0, CALM_AGAIN).samples))
+    (folder.parent / ODD).write_bytes(saved(joined(CALM, 2.0, AFRAID, 2.0, CALM_AGAIN).samples))
+    (folder / "silent").write_bytes(saved(joined(1.0).samples))
+    (folder / "notes.txt").write_text("Calls from May")
+    return folder.parent
+
+
+@pytest.fixture
+def many(tmp_path):
+    (folder := tmp_path / "many").mkdir()
+    call = saved(joined(CALM, 2.0, AFRAID).samples)
+    for number in range(200):
+        (folder / f"{number}.wav").write_bytes(call)
+    return folder
+
+
+def assert_each_once(out):
+    assert turns(out).groupby("file").size().tolist() == [2] * 200
+    assert len(pd.read_parquet(out / "calls")) == 200
+
+
+@contextmanager
+def scanning(archive, out, *options, **how):
+    """A scan that has saved something, and has more to do."""
+    command = [sys.executable, "-m", "heedful", "scan", archive, "--out", out, *OPTIONS, *options]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, **how
+    ) as process:
+        until(lambda: list(out.glob("calls/*.parquet")) or process.poll() is not None, 180)
+        yield process
+
+
+def test_a_turn_is_exactly_what_hear_gives_and_bad_files_do_not_stop_the_rest(archive):
+    (archive / "cut.mp3").write_bytes(b"ID3")
+    done = heedful("scan", archive, "--out", out := archive / "out", "--policy", "banking", status=1)
+    assert "cut.mp3: not an audio file" in done.stderr and "cut.mp3" in (out / "errors.csv").read_text()
+    assert "Heard 3 files" in done.stdout and "1 skipped as not audio" in done.stdout
+
+    heard = lines(heedful("hear", ODD, "may/calm.wav", "--policy", "banking", "--json", cwd=archive))
+    for row, line in zip(turns(out).to_dict("records"), heard, strict=True):
+        assert all(row[key] == line[key] for key in ("file", "start", "end", "text", "state", "note"))
+        assert {cue: row[cue] for cue in line["cues"]} == line["cues"] and row["policy"].startswith(
+            "banking@"
+        )
+        assert list(row["held_tools"]) == [
+            tool for tool, v in line["verdicts"].items() if v["decision"] != "allow"
+        ]
+    calls = duckdb.sql(f"select file, held, state from '{out}/calls/*.parquet' order by file").fetchall()
+    assert calls == [
+        (ODD, True, "unresolved"),
+        ("may/calm.wav", False, "resolved"),
+        ("may/silent", False, "unknown"),
+    ]
+
+    with chromium() as page:
+        page.goto((out / "report.html").as_uri())
+        assert page.locator("h1").inner_text() == "33.3% of 3 calls would be held"
+        assert page.locator("h3").all_inner_texts() == [ODD] and page.locator(".timeline rect").count() == 3
+        page.evaluate("document.querySelector('audio').load()")
+        until(lambda: page.evaluate("document.querySelector('audio').currentTime > 2"))
+
+
+def test_a_second_run_hears_only_what_is_new_or_changed_and_never_mixes_policies(archive, tmp_path):
+    scan(archive, out := tmp_path / "out")
+    shutil.copy(archive / ODD, archive / "may/calm.wav")
+    (archive / ODD).rename(archive / "new.wav")
+    outcome = scan(archive, out)
+    assert (outcome["heard"], outcome["unchanged"], outcome["gone"]) == (2, 1, 1)
+    assert turns(out).groupby("file").size().to_dict() == {ODD: 3, "may/calm.wav": 3, "new.wav": 3}
+
+    other = ["scan", archive, "--out", out, "--no-words", "--policy", "welfare"]
+    assert "another policy" in heedful(*other, status=1).stderr and len(turns(out)) == 9
+    heedful(*other, "--restart")
+    assert {policy.partition("@")[0] for policy in turns(out).policy} == {"welfare"} and len(turns(out)) == 6
+
+
+def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_path):
+    out = shutil.copytree(ROOT / "tests/stored/scan-1", tmp_path / "out")
+    store = Store(Place(str(out)))
+    assert report.summarise(store, store.saved_scan()).held == 1 and len(turns(out)) == 2
+    assert "source and model" in heedful("scan", archive, "--out", out, *OPTIONS, status=1).stderr
+    (out / "scan.json").unlink()
+    assert "no scan's output" in heedful("scan", archive, "--out", out, "--restart", status=1).stderr
+
+
+def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
+
+    with scanning(many, out := tmp_path / "out", "--workers", "1", preexec_fn=little_room) as process:
+        assert "cannot write" in process.stderr.read() and process.wait() == 1
+    for stop in (lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGKILL)):
+        before = len(list(out.glob("calls/*.parquet")))
+        with scanning(many, out, "--workers", "1") as process:
+            until(lambda before=before: len(list(out.glob("calls/*.parquet"))) > before)
+            stop(process.pid)
+            assert "Traceback" not in process.stderr.read()  # which ends only when the workers have gone too
+    next(out.glob("calls/*.parquet")).unlink()  # as a kill between a part's two files leaves it
+    assert 0 < scan(many, out)["heard"] < 200
+    assert_each_once(out)
+
+
+def test_ray_on_two_nodes_outlives_a_killed_worker(many, tmp_path, monkeypatch):
+    from ray.cluster_utils import Cluster
+
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
+    cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+    try:
+        cluster.add_node(**node)
+        with scanning(many, out := tmp_path / "out", "--ray", cluster.address) as process:
+            until(lambda: next(filter(is_hearing, psutil.Process().children(recursive=True)), None)).kill()
+            assert process.communicate()[1] is not None and process.returncode == 0
+    finally:
+        cluster.shutdown()
+    assert_each_once(out)
+
+
+def is_hearing(process):
+    with suppress(psutil.Error):
+        return "ray::Map" in " ".join(process.cmdline())
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    """A real S3 server. Gives a function from a path to its URL."""
+    if not (program := shutil.which("weed")):
+        missing("SeaweedFS (weed) is not on PATH")
+    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    ports = {name: free_port() for name in names}
+    command = [program, "server", f"-dir={tmp_path}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]
+    command += [
+        "-master.volumeSizeLimitMB=16",
+        "-s3.port.iceberg=0",
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+
+    def url(name):
+        return f"s3://calls{name}?scheme=http&region=us-east-1&endpoint_override=127.0.0.1:{ports['s3.port']}"
+
+    def made():
+        with suppress(OSError):
+            fs.FileSystem.from_uri(url("") + "&allow_bucket_creation=true")[0].create_dir("calls")
+            return True
+
+    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in keys.items():
+            patch.setenv(name, value)
+        with subprocess.Popen(
+            command, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL, cwd=tmp_path
+        ) as server:
+            try:
+                until(made, 120)
+                yield url
+            finally:
+                server.kill()
+
+
+def test_an_archive_and_its_output_in_an_object_store(archive, bucket):
+    source = Place(bucket("/in"))
+    for file in (file for file in archive.rglob("*") if file.is_file()):
+        source.write(file.relative_to(archive).as_posix(), file.read_bytes())
+    first, second = (scan(bucket("/in"), bucket("/out")) for _ in range(2))
+    assert (first["heard"], first["not_audio"], second["heard"], second["turns"]) == (3, 1, 0, 5)
+    assert len(pd.read_parquet("calls/out/turns", filesystem=source.files)) == 5
+
+
+def test_actions_taken_over_a_cue_are_listed_from_a_csv_as_a_spreadsheet_saves_it(archive, tmp_path):
+    rows = [
+        "Export of May;;",
+        " File ;TIME;Tool",
+        f"{ODD};1,5;approve_transfer",  # before the fear
+        f"D:\\archive\\{ODD.upper()};0:12;approve_transfer",
+        ";;",
+        f"{ODD.removesuffix('.wav')};00:00:11.5;@end_call",
+        "calm.wav;6;approve_transfer",
+        "other.wav;1;end_call",
+        "calm.wav;14:30:00;end_call",
+    ]
+    (table := tmp_path / "actions.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
+    done = heedful("scan", archive, "--out", tmp_path / "out", *OPTIONS, "--actions", table)
+    assert "2 of 4 actions were taken over a cue; 2 matched no call" in done.stdout
+    assert "other.wav is no recording" in done.stderr and "line 9" in done.stderr
+    with (tmp_path / "out/actions.csv").open(encoding="utf-8-sig") as file:
+        listed = [(r["file"], r["tool"], r["cues"], r["would_be_held"]) for r in csv.DictReader(file)]
+    assert listed == [
+        (f"'{ODD}", "'@end_call", "fear", "False"),
+        (f"'{ODD}", "approve_transfer", "fear", "True"),
+    ]
+
+
+@pytest.mark.parametrize("time", ["2026-05-01 14:30", "1:30:00 AM", "-4", "", "nan"])
+def test_a_time_that_is_not_into_the_recording_is_refused(tmp_path, time):
+    (tmp_path / "a.csv").write_text(f"file,time,tool\na.wav,{time},end_call\n")
+    with pytest.raises(DataError, match="line 2"):
+        actions.read(tmp_path / "a.csv")
+
+
+def test_a_url_with_a_password_is_refused_without_repeating_it():
+    with pytest.raises(DataError, match=r"^a URL must hold no password[^@]*$"):
+        Place("s3://key:hunter2@bucket/calls")
