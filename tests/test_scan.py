@@ -69,14 +69,16 @@ def assert_each_once(out):
 
 
 @contextmanager
-def scanning(archive, out, *options, **how):
+def scanning(archive, out, *options):
     """A scan that has saved something, and has more to do."""
     command = [sys.executable, "-m", "heedful", "scan", archive, "--out", out, *OPTIONS, *options]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, start_new_session=True, **how
-    ) as process:
-        until(lambda: list(out.glob("calls/*.parquet")) or process.poll() is not None, 180)
-        yield process
+    before = set(out.glob("calls/*.parquet"))
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            until(lambda: set(out.glob("calls/*.parquet")) - before or process.poll() is not None, 120)
+            yield process
+        finally:
+            process.kill()
 
 
 def test_a_turn_is_exactly_what_hear_gives_and_bad_files_do_not_stop_the_rest(archive):
@@ -133,17 +135,16 @@ def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_pat
 
 
 def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):
-    def little_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
-
-    with scanning(many, out := tmp_path / "out", "--workers", "1", preexec_fn=little_room) as process:
-        assert "cannot write" in process.stderr.read() and process.wait() == 1
-    for stop in (lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGKILL)):
-        before = len(list(out.glob("calls/*.parquet")))
+    out = tmp_path / "out"
+    for stop, message in (
+        (lambda pid: resource.prlimit(pid, resource.RLIMIT_FSIZE, (1000, 1000)), "cannot write"),
+        (lambda pid: os.killpg(pid, signal.SIGINT), ""),
+        (lambda pid: os.kill(pid, signal.SIGKILL), ""),
+    ):
         with scanning(many, out, "--workers", "1") as process:
-            until(lambda before=before: len(list(out.glob("calls/*.parquet"))) > before)
             stop(process.pid)
-            assert "Traceback" not in process.stderr.read()  # which ends only when the workers have gone too
+            said = process.stderr.read()  # which ends only when the workers have gone too
+            assert message in said and "Traceback" not in said and process.wait() != 0
     next(out.glob("calls/*.parquet")).unlink()  # as a kill between a part's two files leaves it
     assert 0 < scan(many, out)["heard"] < 200
     assert_each_once(out)
@@ -153,13 +154,15 @@ def test_ray_on_two_nodes_outlives_a_killed_worker(many, tmp_path, monkeypatch):
     from ray.cluster_utils import Cluster
 
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on any system
     node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
     cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
     try:
         cluster.add_node(**node)
         with scanning(many, out := tmp_path / "out", "--ray", cluster.address) as process:
             until(lambda: next(filter(is_hearing, psutil.Process().children(recursive=True)), None)).kill()
-            assert process.communicate()[1] is not None and process.returncode == 0
+            _, said = process.communicate(timeout=180)
+            assert process.returncode == 0, said
     finally:
         cluster.shutdown()
     assert_each_once(out)

@@ -20,6 +20,12 @@ Results = Generator[list[Result], None, None]
 Runner = Callable[[Work, Iterable[Batch]], Results]
 
 _BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
+# Ray would report its use to its makers, and try a wrong address for a quarter of an hour.
+_RAY_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_NUM_REDIS_GET_RETRIES": "1",
+    "RAY_py_gcs_connect_timeout_s": "10",
+}
 
 
 def on_this_machine(work: Work, batches: Iterable[Batch], workers: int) -> Results:
@@ -55,8 +61,9 @@ def _follow_parent() -> None:
 
 def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
     """Ray keeps its worker processes, and each keeps its models. It reruns the tasks of one that dies."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    import ray
+    for name, value in _RAY_SETTINGS.items():
+        os.environ.setdefault(name, value)
+    import ray.data
 
     def run(row: dict[str, bytes]) -> dict[str, bytes]:
         return {"results": pickle.dumps(work(pickle.loads(row["batch"])))}
