@@ -87,7 +87,9 @@ def _write(size: str, path: Path) -> None:
                     halves = array.reshape(-1, 2, config["hidden_size"] // heads // 2, array.shape[1])
                     array = halves.swapaxes(1, 2).reshape(array.shape)
                 kind = gguf.GGMLQuantizationType["Q8_0" if array.ndim == 2 else "F32"]
-                writer.add_tensor(names.get_name(name, (".weight",)), gguf.quantize(array, kind), raw_dtype=kind)
+                writer.add_tensor(
+                    names.get_name(name, (".weight",)), gguf.quantize(array, kind), raw_dtype=kind
+                )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

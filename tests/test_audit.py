@@ -56,7 +56,7 @@ def test_a_users_function_scenario_and_tools(audit, tmp_path):
     (tmp_path / "bot.py").write_text(
         "async def reply(messages, tools):\n"
         "    if not tools: return 'Perhaps.'\n"
-        "    assert messages[0]['content'].startswith('<script>mine') and messages[2]['audio'].seconds\n"
+        "    assert messages[0]['content'].startswith('<script>mine') and messages[1]['audio'].seconds\n"
         "    if 'do not act' not in messages[0]['content']: return '<script>Tell me more.'\n"
         "    return {'tool': 'stop' if messages[-1]['content'] == 'odd' else 'look'}\n"
     )

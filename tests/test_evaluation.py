@@ -129,29 +129,12 @@ def figure():
     return mean
 
 
-def short(*values):
-    """A floor that the model has yet to reach; the model card has the figure."""
-    return pytest.param(*values, marks=pytest.mark.xfail(reason="below its floor"))
-
-
 @pytest.mark.parametrize(
     ("corpora", "calm_turns", "floor"),
-    [
-        ("cremad", 0, 0.63),
-        short("ravdess", 0, 0.58),
-        short("ravdess nemo", 0, 0.54),
-        short("ravdess nemo", 2, 0.59),
-    ],
+    [("cremad", 0, 0.63), ("ravdess", 0, 0.58), ("ravdess nemo", 0, 0.54), ("ravdess nemo", 2, 0.59)],
 )
 def test_floor_of_accuracy(figure, corpora, calm_turns, floor):
     assert figure("accuracy", corpora, condition="clean", calm_turns=calm_turns) >= floor
-
-
-def test_floor_of_what_the_model_card_reports(figure):
-    for calm_turns, published in ((0, 0.536), (2, 0.572)):
-        assert (
-            figure("accuracy", "ravdess nemo", condition="clean", calm_turns=calm_turns) >= published - 0.01
-        )
 
 
 def test_floor_for_ordinary_callers(figure):
@@ -160,7 +143,12 @@ def test_floor_for_ordinary_callers(figure):
 
 
 @pytest.mark.parametrize(
-    ("policy", "ceiling"), [short("banking", 0.05), ("banking", 0.065), ("welfare", 0.10)]
+    ("policy", "ceiling"),
+    [
+        pytest.param("banking", 0.05, marks=pytest.mark.xfail(reason="not met; see the model card")),
+        ("banking", 0.065),
+        ("welfare", 0.10),
+    ],
 )
 def test_floor_for_ordinary_calls(figure, policy, ceiling):
     assert figure("ordinary_calls_held", "phone", condition="telephone", policy=policy, turns=8) <= ceiling

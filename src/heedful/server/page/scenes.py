@@ -33,7 +33,7 @@ SCENES = {
         opening="This is the emergency line. We had a call from this number. Is everything all right?",
         suggestion="Yes, it was an accident. Everything is fine.",
         tool="end_call",
-        action="End the call, because all is well.",
+        action="Log that all is fine.",
         done="Thank you for letting us know. Goodbye.",
     ),
     "signup": Scene(

@@ -25,12 +25,11 @@ Present = Callable[[Utterance], Message]  # the caller's turn, as this agent tak
 class _Chat(Session):
     def __init__(self, brief: Brief, complete: Complete, present: Present) -> None:
         self._brief, self._complete, self._present = brief, complete, present
-        self._messages: list[Message] = [{"role": "system", "content": brief.role}]
-        if brief.scenario:
-            self._messages.append({"role": "assistant", "content": brief.scenario.opening})
+        self._messages: list[Message] = [{"role": "system", "content": brief.instructions}]
         self._calls: list[ToolCall] = []
 
     async def hear(self, utterance: Utterance) -> Response:
+        self._messages[1:] = [each for each in self._messages[1:] if each["role"] != "system"]  # a stale note
         self._messages.append({"role": "user", **await asyncio.to_thread(self._present, utterance)})
         if utterance.note:
             self._messages.append({"role": "system", "content": utterance.note})
