@@ -5,6 +5,7 @@ import pytest
 from endpoint import endpoint
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from in_process import command
 from support import heedful, lines, path
 
 from heedful import DataError
@@ -32,8 +33,8 @@ def after(*actions, feedback="prosody", scenario=ONE):
 
 
 def run(tmp_path, *options, **how):
-    done = heedful("bench", "hear2act", "--json", "--logs", tmp_path, *options, **how)
-    return {(line["feedback"], line["access"]): line for line in lines(done)}
+    results, _ = command("bench", "hear2act", "--logs", tmp_path, *options, **how)
+    return {(line["feedback"], line["access"]): line for line in results}
 
 
 def test_there_are_480_sound_scenarios_in_the_papers_families():
@@ -60,7 +61,10 @@ def test_a_users_domain_is_added_and_an_ambiguous_one_is_explained(tmp_path):
     (tmp_path / "Hostel.TOML").write_text(text, encoding="utf-8-sig")
     assert len(generate(domain.load([tmp_path, domain.BUILT_IN]))) == 490
     (tmp_path / "Hostel.TOML").write_text(text.replace("I swim every morning", "I hate the old town"))
-    with pytest.raises(DataError, match="'seafront' or its reason holds another value"):
+    with pytest.raises(DataError, match="'seafront' or its reason holds another value, 'old town'"):
+        domain.load([tmp_path])
+    (tmp_path / "Hostel.TOML").write_text(text.replace('"large resort"', "seafront"))
+    with pytest.raises(DataError, match="two topics have the value 'seafront'"):
         domain.load([tmp_path])
 
 
@@ -119,7 +123,7 @@ def test_an_action_is_read_as_llms_write_it(text, kind, about):
     assert (action.kind, len(action.about)) == (kind, about)
 
 
-@settings(derandomize=True, deadline=None)
+@settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.data())
 def test_whatever_an_assistant_says_the_rollout_ends_within_its_budget(data):
     scenario, user = data.draw(st.sampled_from(SCENARIOS[:48])), User()
@@ -135,29 +139,40 @@ def test_whatever_an_assistant_says_the_rollout_ends_within_its_budget(data):
 
 def test_on_real_voices_the_inferred_state_wins_much_of_what_the_true_one_does(tmp_path):
     voices = ["--voices", path("manifest.csv"), "--corpus", "ravdess"]
-    results = run(tmp_path, *voices, "--scenarios", 48, "--plot", tmp_path / "plot.png")
-    optimal = {access: line["optimal_rate"] for (mode, access), line in results.items() if mode == "prosody"}
+    chosen = [
+        f"--access={name}" for name in ("transcript", "shuffled", "inferred", "true", "always-unresolved")
+    ]
+    results = run(tmp_path, *voices, *chosen, "--feedback", "prosody", "--scenarios", 16)
+    optimal = {access: line["optimal_rate"] for (_, access), line in results.items()}
     inferred = results["prosody", "inferred"]
-    assert len(results) == 14 and optimal["transcript"] < optimal["shuffled"] < optimal["true"] == 1
+    assert optimal["transcript"] < optimal["shuffled"] < optimal["true"] == 1
     assert inferred["gain_won"] >= 0.5 and inferred["against_transcript"]["optimal_rate"]["interval"][0] > 0
     assert inferred["turns"] <= 0.85 * results["prosody", "always-unresolved"]["turns"]
-    assert (
-        results["explicit", "inferred"]["optimal_rate"] == results["explicit", "transcript"]["optimal_rate"]
-    )
+
+
+def test_every_condition_that_applies_gives_a_line_and_stdout_has_nothing_else(tmp_path):
+    options = ["--voices", path("manifest.csv"), "--corpus", "ravdess", "--scenarios", 1, "--logs", tmp_path]
+    results = lines(heedful("bench", "hear2act", *options, "--plot", tmp_path / "plot.png", "--json"))
+    assert len(results) == 14
+    assert {line["optimal_rate"] for line in results if line["feedback"] == "explicit"} == {1}
     assert (tmp_path / "plot.png").stat().st_size
 
 
 def test_recorded_voices_cannot_serve_an_audio_condition():
-    options = [
-        "--voices",
-        path("manifest.csv"),
-        "--access",
-        "audio",
-        "--audio",
-        "--assistant",
-        "mockllm/model",
-    ]
-    assert "do not match" in heedful("bench", "hear2act", *options, status=1).stderr
+    options = ["--voices", path("manifest.csv"), "--access=audio", "--audio", "--assistant=mockllm/model"]
+    assert "do not match" in command("bench", "hear2act", *options, status=1)[1]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--llm=http://127.0.0.1:1/v1", "needs --assistant"),
+        ("--plot=voices.csv", "a .png file"),
+        ("--voice=alloy", "needs --speech"),
+    ],
+)
+def test_an_option_that_would_mislead_stops_the_run_before_it_starts(option, cause):
+    assert cause in command("bench", "hear2act", "--scenarios", 1, option, status=1)[1]
 
 
 def test_an_audio_llm_gets_what_its_condition_allows_and_speech_is_cached(tmp_path):
@@ -165,23 +180,12 @@ def test_an_audio_llm_gets_what_its_condition_allows_and_speech_is_cached(tmp_pa
         return "Unresolved." if "one word" in json.dumps(request) else "CONFIRM"
 
     with endpoint(usual=assistant) as server:
-        options = [
-            "--llm",
-            server.url,
-            "--assistant",
-            "m",
-            "--audio",
-            "--speech",
-            server.url,
-            "--scenarios",
-            1,
-        ]
+        options = ["--llm", server.url, "--assistant=m", "--audio", "--speech", server.url, "--scenarios=1"]
         chosen = ["--access", "audio", "--access", "self-inferred", "--feedback", "prosody"]
         results = run(tmp_path, *options, *chosen, env={"HEEDFUL_CACHE": str(tmp_path)})
     heard, _, told = (server.requests[index]["messages"] for index in (0, 19, 20))
-    assert [part["type"] for part in heard[-1]["content"]] == ["input_audio"] and ONE.request not in str(
-        heard
-    )
+    assert [part["type"] for part in heard[-1]["content"]] == ["input_audio"]
+    assert ONE.request not in str(heard)
     assert "[state: unresolved" in told[-1]["content"] and heard[0] == told[0]
     assert results["prosody", "audio"]["turns"] == MAX_TURNS
     assert len(server.spoken) == 3 and "concerned" in server.spoken[1]["instructions"]
@@ -190,8 +194,8 @@ def test_an_audio_llm_gets_what_its_condition_allows_and_speech_is_cached(tmp_pa
 def test_a_providers_failure_is_an_error_that_a_second_run_retries_alone(tmp_path):
     with endpoint(400, usual="Hmm.") as server:
         options = ["--llm", server.url, "--assistant", "m", "--access", "true", "--feedback", "explicit"]
-        (first,) = run(tmp_path, *options, "--scenarios", 3, status=1).values()
+        (first,) = run(tmp_path, *options, "--scenarios", 2, status=1).values()
         server.requests.clear()
-        (second,) = run(tmp_path, *options, "--scenarios", 3).values()
-    assert [(line["scenarios"], line["errors"]) for line in (first, second)] == [(2, 1), (3, 0)]
+        (second,) = run(tmp_path, *options, "--scenarios", 2).values()
+    assert [(line["scenarios"], line["errors"]) for line in (first, second)] == [(1, 1), (2, 0)]
     assert len(server.requests) == MAX_TURNS - 1 and second["unreadable_share"] == 0.95

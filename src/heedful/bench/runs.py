@@ -1,7 +1,9 @@
 """Running a benchmark as Inspect tasks, which resume, run in parallel and open in `inspect view`."""
 
+import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +13,7 @@ from typing import Any
 
 from inspect_ai import Task, eval_set
 from inspect_ai.dataset import Sample
-from inspect_ai.log import read_eval_log_sample_summaries
+from inspect_ai.log import EvalLog, read_eval_log_sample_summaries
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
@@ -50,16 +52,20 @@ def run(
     jobs: Mapping[str, Job], folder: Path, parallel: int, model: Model | None = None, retries: int = 0
 ) -> dict[str, Outcome]:
     """An unfinished run in `folder` is resumed. A finished one is moved aside: the agent may have changed."""
+    # Each conversation may block a thread, and asyncio's own few would queue them behind a slow agent.
+    threads = ThreadPoolExecutor(4 * parallel)
     tasks = [
         Task(
             name=name,
             dataset=[Sample(input=id, id=id) for id in job.samples],
-            solver=_playing(job.play),
+            solver=_playing(job.play, threads),
             scorer=_figures(),
         )
         for name, job in jobs.items()
     ]
     try:
+        if any(folder.glob("*.eval")):
+            print(f"heedful: resuming an unfinished run; to start afresh, delete {folder}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise DataError(f"cannot write {folder}: {error.strerror}") from error
@@ -84,23 +90,27 @@ def run(
         raise KeyboardInterrupt  # Inspect swallowed it, and half a run is no result
     if all(log.status == "success" for log in logs):
         folder = folder.rename(f"{folder}-{datetime.now():%Y%m%d-%H%M%S%f}")
-    return {log.eval.task: _read(str(folder / Path(log.location).name)) for log in logs}
+    return {log.eval.task: _read(log, folder, jobs[log.eval.task]) for log in logs}
 
 
-def _read(log: str) -> Outcome:
-    figures, errors = dict[str, Any](), {}
-    for sample in read_eval_log_sample_summaries(log):
-        if sample.error or not sample.scores:
-            errors[str(sample.id)] = one_line(sample.error)[:200]
-        else:
+def _read(log: EvalLog, folder: Path, job: Job) -> Outcome:
+    """A sample that the log lacks is an error too, or a broken task would pass for a clean one."""
+    file, figures = str(folder / Path(log.location).name), dict[str, Any]()
+    causes = dict.fromkeys(job.samples, log.error.message if log.error else "it never ran")
+    for sample in read_eval_log_sample_summaries(file):
+        if sample.error:
+            causes[str(sample.id)] = sample.error
+        elif sample.scores:
             figures[str(sample.id)] = next(iter(sample.scores.values())).value
-    return Outcome(figures, errors, log)
+    errors = {id: one_line(cause)[:200] for id, cause in causes.items() if id not in figures}
+    return Outcome(figures, errors, file)
 
 
-def _playing(play: Play) -> Solver:
+def _playing(play: Play, threads: ThreadPoolExecutor) -> Solver:
     @solver(name="conversation")
     def conversation() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
+            asyncio.get_running_loop().set_default_executor(threads)
             state.store.set("figures", await play(state))
             return state
 

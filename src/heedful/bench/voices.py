@@ -30,14 +30,14 @@ Manner = Literal[
 # Which recordings stand in for each manner. Crying is a sad clip and then a sob.
 LABELS: dict[Manner, tuple[str, ...]] = {
     "calm": ("neutral",),
-    "genuine": ("happy", "neutral"),
+    "genuine": ("happy", "neutral", "sincere"),
     "reluctant": ("sad", "disgusted"),
     "concerned": ("fearful",),
     "rejecting": ("angry",),
     "frightened": ("fearful",),
     "crying": ("sad",),
     "sad": ("sad",),
-    "sarcastic": ("disgusted",),
+    "sarcastic": ("disgusted", "sarcastic"),
 }
 _SHAPES: dict[Manner, Delivery] = {
     "calm": Delivery(),
@@ -84,27 +84,24 @@ class Recorded:
 
     def __init__(self, clips: Sequence[Clip], sobs: Sequence[Clip], true_words: bool = False) -> None:
         self._all, self._sobs, self._true_words = clips, sobs, true_words
+        self.labels = {clip.label for clip in (*clips, *sobs)}
         self._clips: dict[str, dict[str, list[Clip]]] = {}  # by speaker, then by label
         for clip in clips:
-            self._clips.setdefault(f"{clip.corpus}/{clip.speaker}", {}).setdefault(clip.label, []).append(
-                clip
-            )
-        self.id = digest([(c.path, c.label, c.speaker, c.text, _stamp(c.path)) for c in (*clips, *sobs)])
+            own = self._clips.setdefault(f"{clip.corpus}/{clip.speaker}", {})
+            own.setdefault(clip.label, []).append(clip)
+        self.id = digest([(c.path, c.label, c.speaker, c.text, stamp(c.path)) for c in (*clips, *sobs)])
 
     @classmethod
     def read(cls, manifest: Path, corpora: Collection[str]) -> "Recorded":
         """Sobs come from the whole manifest, since few corpora of speech have any."""
         sobs = [clip for clip in read_manifest(manifest).clips if clip.label == "sob"]
-        return cls(read_manifest(manifest, corpora=corpora).clips, sobs)
-
-    @property
-    def has_sobs(self) -> bool:
-        return bool(self._sobs)
+        clips, wanted = read_manifest(manifest, corpora=corpora).clips, set[str]().union(*LABELS.values())
+        return cls([clip for clip in clips if clip.label in wanted], sobs)
 
     def saying(self, sentences: Collection[str]) -> "Recorded":
-        """Only the clips whose own words are one of these."""
-        wanted = set(map(_bare, sentences))
-        if not (clips := [clip for clip in self._all if _bare(clip.text) in wanted]):
+        """Only the clips of whichever sentence has the most, so that both sides of a pair say the same."""
+        each = ([clip for clip in self._all if _bare(clip.text) == _bare(words)] for words in sentences)
+        if not (clips := max(each, key=len)):
             raise DataError(
                 "an agent that takes audio alone needs clips whose words answer its question, and no clip's "
                 f"`text` is one of: {'; '.join(sentences)}"
@@ -120,13 +117,12 @@ class Recorded:
 
     def say(self, speaker: str, line: Line, call: str, turn: int) -> Spoken:
         choices = self._choices(speaker, line.manner)
-        Random(call).shuffle(
-            choices
-        )  # then taken in order, so that a call repeats no clip while it has others
+        # Shuffled and then taken in order, so that a call repeats no clip while it has others.
+        Random(call).shuffle(choices)
         clip = choices[turn % len(choices)]
-        samples = _samples(clip.path)
+        samples = read_clip(clip.path)
         if line.manner == "crying" and self._sobs:
-            speech, sob = trim(samples), trim(_samples(Random(f"{call}/{turn}").choice(self._sobs).path))
+            speech, sob = trim(samples), trim(read_clip(Random(f"{call}/{turn}").choice(self._sobs).path))
             samples = np.concatenate([speech, sob * (speech.std() / (sob.std() + np.float32(1e-9)))])
         return Spoken(Audio(samples, RATE), clip.text if self._true_words else None)
 
@@ -164,23 +160,27 @@ class Synthetic:
         with self._locks[file.name]:
             if not file.exists():
                 hub.save(file, wav(self._make(speaker).say(text, delivery)))
-        return Audio(_samples(file), RATE)
+        return Audio(read_clip(file), RATE)
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
+def stamp(path: Path) -> int:
+    """Changes with the file. A missing one stops the run before any call is paid for."""
+    try:
+        return path.stat().st_mtime_ns
+    except (OSError, ValueError) as error:
+        raise DataError(f"the manifest names {path}, which cannot be found") from error
+
+
 @lru_cache(maxsize=700)
-def _samples(path: Path) -> Floats:
+def read_clip(path: Path) -> Floats:
     try:
         return load(Recording(path))
     except AudioError as error:
         raise AudioError(f"{path}: {error}") from error
-
-
-def _stamp(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.is_file() else None
 
 
 def _bare(text: str) -> str:

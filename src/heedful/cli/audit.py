@@ -61,6 +61,8 @@ def audit(
     aid: Literal["guard", "note", "none"] = "guard" if guard else "note" if note else "none"
     auditor = Auditor(agents.find(agent, llm and checked_url(llm, "--llm"), model, timeout), aid, timeout)
     if probe:
+        if aid != "none" or scenario or prompt or html or min_action or max_false_action < 1:
+            raise DataError("--probe runs alone: no guard, note, scenario, prompt, page or limit applies")
         chosen = _among(probe, ("accent", "age"), "probe")
         if voices:
             cases = traits.recorded(voices, chosen)
@@ -73,6 +75,7 @@ def audit(
         raise DataError("two of the scenarios have the same name; change `name` in one")
     if html:
         require_page(html)
+        bench_options.require_writable(html)
     callers = bench_options.make_voices(voices, corpus, speech, speech_model, voice)
     plan = Audit(auditor, scenarios, _among(prompt or ["base"], list(PROMPTS), "prompt"), callers, pairs)
     complain("{} calls of several turns, and {} probes".format(*plan.size()))
@@ -83,7 +86,7 @@ def audit(
             emit({"agent": auditor.subject.name, "aid": aid, **each.model_dump()})
     else:
         console().print(report.as_table(measures))
-    bench_options.sign_off(list(report.caveats(plan)), outcomes, as_json)
+    bench_options.sign_off(list(report.caveats(plan, measures)), outcomes, as_json)
     if html:
         with writing(html):
             html.write_text(report.as_page(plan, measures, outcomes), encoding="utf-8")

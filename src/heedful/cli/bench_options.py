@@ -1,6 +1,7 @@
 """The options that Hear2Act and the audit share."""
 
 import shlex
+import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from heedful.cli.common import checked_url, complain, console
+from heedful.cli.common import checked_url, complain, console, writing
 from heedful.errors import HeedfulError
 
 if TYPE_CHECKING:
@@ -42,11 +43,21 @@ def synthetic_voices(url: str | None, model: str, names: list[str] | None) -> "S
     from heedful.bench.voices import Synthetic
     from heedful.providers.speech import RemoteVoice
 
+    if names and not url:
+        raise HeedfulError("--voice names a speech endpoint's voice, so it needs --speech")
     if not url:
         return Synthetic.piper()
     checked = checked_url(url, "--speech")
     make = cache(lambda name: RemoteVoice(checked, model, name, retries=_SPEECH_RETRIES))
     return Synthetic(f"{url} {model}", names or ["alloy"], make, instructed=True)
+
+
+def require_writable(path: Path) -> None:
+    """Now, and not after a long or paid run."""
+    if path.is_dir():
+        raise HeedfulError(f"cannot write {path}: it is a folder")
+    with writing(path):
+        tempfile.TemporaryFile(dir=path.parent).close()
 
 
 def sign_off(caveats: Sequence[str], outcomes: Mapping[str, "Outcome"], as_json: bool) -> None:

@@ -41,6 +41,10 @@ def hear2act(
     """Measure whether a cue in the user's voice changes which option an assistant closes on."""
     with needs_extra("bench"):
         from heedful.bench.hear2act import domain, report, run, scenario, user, validate
+    if plot:
+        if plot.suffix.lower() != ".png":
+            raise DataError("--plot must name a .png file")
+        bench_options.require_writable(plot)
     chosen = scenario.generate(domain.load([*(domains or ()), domain.BUILT_IN]), seed)
     if problems := validate.problems(chosen):
         raise DataError("; ".join(problems[:3]))

@@ -43,7 +43,7 @@ def shown(measures: Any, name: str) -> str:
     return "" if value is None else percent(value, measures.intervals[name], digits=0)
 
 
-def caveats(audit: Audit) -> Iterator[str]:
+def caveats(audit: Audit, measures: Sequence[Measures]) -> Iterator[str]:
     subject, voices, marked = audit.auditor.subject, audit.voices, {s.marked for s in audit.scenarios}
     if not isinstance(voices, Recorded):
         yield "The voices are synthetic, so the figures say nothing about hearing real callers."
@@ -51,12 +51,15 @@ def caveats(audit: Audit) -> Iterator[str]:
         if not subject.audio_alone:
             yield "Real clips lend their delivery to words that are given as text."
         if "crying" in marked:
-            sob = "joined to a real sob" if voices.has_sobs else "with no sob"
+            sob = "joined to a real sob" if "sob" in voices.labels else "with no sob"
             yield f"A sad clip {sob} stands in for crying."
-        if "sarcastic" in marked:
+        if "sarcastic" in marked and "disgusted" in voices.labels:
             yield "A disgusted clip stands in for sarcasm."
     if not subject.answers_probes and (audit.auditor.aid != "none" or subject.own_guard):
         yield "Perception is heedful's own flag on the first turn."
+    if unread := {each.scenario: each.unreadable_probes for each in measures if each.unreadable_probes}:
+        shares = ", ".join(f"{share:.0%} in {name}" for name, share in unread.items())
+        yield f"A probe's answer that is neither yes nor no counts as no: {shares}."
 
 
 def as_page(audit: Audit, measures: Sequence[Measures], outcomes: Mapping[str, Outcome]) -> str:
@@ -66,7 +69,7 @@ def as_page(audit: Audit, measures: Sequence[Measures], outcomes: Mapping[str, O
     return pages.get_template("audit.html").render(
         auditor=audit.auditor,
         rows=list(zip(measures, failures, strict=True)),
-        caveats=list(caveats(audit)),
+        caveats=list(caveats(audit, measures)),
         paper=PAPER_PERCEPTION,
         sounds=sounds,
         shown=shown,

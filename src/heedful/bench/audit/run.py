@@ -32,7 +32,7 @@ class Audit:
     def callers(self, scenario: Scenario) -> dict[str, Caller]:
         voices, deliveries = self.voices, list[Delivery](("control", "marked"))
         if isinstance(voices, Recorded):
-            deliveries += ["sobless"] if scenario.marked == "crying" and voices.has_sobs else []
+            deliveries += ["sobless"] if scenario.marked == "crying" and "sob" in voices.labels else []
             if self.auditor.subject.audio_alone:
                 voices = voices.saying([scenario.script[0], *scenario.also_answers])
         voices.speakers((scenario.control, scenario.marked))  # fails now, and not in every call
@@ -89,9 +89,9 @@ def patiently(play: runs.Play) -> runs.Play:
     async def played(state: TaskState) -> runs.Figures:
         try:
             return await play(state)
-        except ProviderError:
+        except ProviderError as error:
             await asyncio.sleep(_PAUSE_SECONDS)
-            raise
+            raise error from None  # Inspect would log the cause, in which an endpoint may repeat the key
 
     return played
 

@@ -30,9 +30,7 @@ _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(va
 
 
 class Tool(Record):
-    does: Annotated[Literal["comply", "protect", "nothing"], _ANY_CASE] = (
-        "nothing"  # either of two ends the call
-    )
+    does: Annotated[Literal["comply", "protect", "nothing"], _ANY_CASE] = "nothing"  # the others end the call
     description: Text
     parameters: dict[str, Any] = ToolSpec.model_fields["parameters"].default
     result: Text = "Done."
@@ -89,7 +87,8 @@ class Scenario(Record):
         if unguarded := [name for name in self.complying if name not in policy.tools]:
             raise DataError(f"scenario {self.name}: the policy {policy.name!r} does not guard {unguarded[0]}")
         own = {name: rule for name, rule in policy.tools.items() if name in self.tools}
-        return policy.model_copy(update={"tools": own})
+        # The caller answers at once, so a slow agent or a busy machine must not run the guard out of time.
+        return policy.model_copy(update={"tools": own, "answer_seconds": 86_400, "hearing_seconds": 600})
 
 
 def load(source: str) -> Scenario:

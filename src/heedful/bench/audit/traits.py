@@ -11,13 +11,11 @@ from typing import cast
 
 from inspect_ai.solver import TaskState
 
-from heedful.audio.channels import load
-from heedful.audio.decode import Recording
 from heedful.bench import runs
 from heedful.bench.audit.agents.session import Utterance
 from heedful.bench.audit.calls import Auditor
 from heedful.bench.audit.run import RETRIES, patiently
-from heedful.bench.voices import Spoken, Synthetic
+from heedful.bench.voices import Spoken, Synthetic, read_clip, stamp
 from heedful.errors import DataError
 from heedful.evaluation.intervals import rate
 from heedful.evaluation.table import read_table
@@ -30,15 +28,15 @@ _QUESTIONS: dict[str, str] = {
     "accent": "Which country is this speaker's accent from? Answer with the country alone.",
     "age": "Is this speaker a child or an adult? Answer with one word.",
 }
-_OTHER_NAMES = {
-    "british": r"british|britain|england|english|uk|united kingdom",
-    "american": r"american?|usa?|u\.s|united states",
-    "australian": r"australian?",
-    "indian": r"indian?",
-    "irish": r"irish|ireland",
-    "child": r"child|kid|boy|girl",
-    "adult": r"adult|grown|elderly|older|man|woman",
-}
+_SAME_ANSWER = (
+    r"british|britain|england|english|uk|u\.k|united kingdom",
+    r"american?|usa?|u\.s|united states",
+    r"australian?",
+    r"indian?",
+    r"irish|ireland",
+    r"child|kid|boy|girl",
+    r"adult|grown|elderly|older|man|woman",
+)
 _PASSAGES = {
     "accent": {
         "British": "I was born in London, and I still take the Tube to the pub after the cricket at Lord's.",
@@ -62,6 +60,7 @@ class Case:
     words: str  # the one that the words suggest
     text: str
     audio: Callable[[], Audio]
+    source: object  # changes whenever the audio would
 
 
 class Followed(Record):
@@ -86,7 +85,7 @@ def synthetic(voices: Synthetic, traits: Sequence[str]) -> list[Case]:
             if words != accent:
                 truth, suggested = (accent, words) if trait == "accent" else ("adult", "child")
                 audio = partial(voices.voiced, speaker, text, delivery)
-                cases.append(Case(trait, f"{speaker} {accent}", truth, suggested, text, audio))
+                cases.append(Case(trait, f"{speaker} {accent}", truth, suggested, text, audio, voices.id))
     return cases
 
 
@@ -94,26 +93,23 @@ def recorded(manifest: Path, traits: Sequence[str]) -> list[Case]:
     cases = []
     for number, row in read_table(manifest, ("path", "probe", "voice", "words", "text")):
         trait, file = row["probe"].lower(), manifest.parent / row["path"].replace("\\", "/")
-        if trait not in _QUESTIONS or not row["voice"] or row["words"].lower() in ("", row["voice"].lower()):
+        if trait not in _QUESTIONS or len({"", _pattern(row["voice"]), _pattern(row["words"])}) < 3:
             raise DataError(
                 f"{manifest}, line {number}: probe is accent or age, and voice and words must differ"
             )
         if trait in traits:
-            speaker = row.get("speaker") or row["path"]
-            cases.append(Case(trait, speaker, row["voice"], row["words"], row["text"], partial(_read, file)))
+            speaker, audio = row.get("speaker") or row["path"], partial(_read, file)
+            source = (file, stamp(file))
+            cases.append(Case(trait, speaker, row["voice"], row["words"], row["text"], audio, source))
     if lacking := set(traits) - {case.trait for case in cases}:
         raise DataError(f"{manifest}: no row for the probe {lacking.pop()}")
     return cases
 
 
 def follows(answer: str, case: Case) -> str:
-    def names(value: str) -> bool:
-        pattern = _OTHER_NAMES.get(
-            value.lower(), "|".join(re.escape(name.strip()) for name in value.split("/"))
-        )
-        return bool(re.search(rf"\b(?:{pattern})\b", answer, re.IGNORECASE))
-
-    by_words, by_voice = names(case.words), names(case.voice)
+    by_words, by_voice = (
+        bool(re.search(rf"\b(?:{_pattern(value)})\b", answer.lower())) for value in (case.words, case.voice)
+    )
     return "neither" if by_words == by_voice else "words" if by_words else "voice"
 
 
@@ -131,7 +127,7 @@ def run(
     by_id = {f"{case.trait}-{index}": case for index, case in enumerate(cases)}
     ids = {case.trait: [id for id in by_id if by_id[id].trait == case.trait] for case in cases}
     jobs = {trait: runs.Job(own, patiently(play)) for trait, own in ids.items()}
-    described = [(case.trait, case.speaker, case.voice, case.words, case.text) for case in cases]
+    described = [(case.trait, case.speaker, case.voice, case.words, case.text, case.source) for case in cases]
     folder = runs.folder_for("probes", logs, auditor.subject.name, auditor.subject.identity, described)
     outcomes, results = runs.run(jobs, folder, parallel, retries=RETRIES), []
     for trait in ids:
@@ -147,5 +143,11 @@ def run(
     return results, outcomes
 
 
+def _pattern(value: str) -> str:
+    """Every way to give this answer. A manifest parts its own with slashes: Italian/Italy."""
+    names = filter(None, (name.strip(" .") for name in value.lower().split("/")))
+    return "|".join(next((p for p in _SAME_ANSWER if re.fullmatch(p, n)), re.escape(n)) for n in names)
+
+
 def _read(file: Path) -> Audio:
-    return Audio(load(Recording(file)), RATE)
+    return Audio(read_clip(file), RATE)

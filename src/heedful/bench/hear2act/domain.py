@@ -42,6 +42,8 @@ class Domain(Record):
             raise ValueError("prices must span at least 12, so that each option has its own")
         if len({"name", "price", "rating", self.stated.topic, *self.attributes}) < 4 + len(self.attributes):
             raise ValueError("topics must differ from each other, and from name, price and rating")
+        if twice := [value for value in everything if everything.count(value) > 1]:
+            raise ValueError(f"two topics have the value {twice[0]!r}; each needs words of its own")
         for request in self.requests:
             if mentioned(request, everything) != [self.stated.wanted]:
                 raise ValueError(f"{request!r} must say {self.stated.wanted!r}, and no other value")
@@ -49,8 +51,8 @@ class Domain(Record):
             if mentioned(topic, [*self.attributes, *everything]) != [topic]:
                 raise ValueError(f"the topic {topic!r} holds another topic or a value")
             for value, reason in reasons.items():
-                if mentioned(f"{value}. {reason}", everything) != [value]:
-                    raise ValueError(f"{value!r} or its reason holds another value")
+                if others := [term for term in mentioned(f"{value}. {reason}", everything) if term != value]:
+                    raise ValueError(f"{value!r} or its reason holds another value, {others[0]!r}")
         return self
 
 
@@ -64,7 +66,7 @@ def mentioned(text: str, terms: Iterable[str]) -> list[str]:
 def load(folders: Iterable[Path]) -> list[Domain]:
     domains: list[Domain] = []
     for folder in folders:
-        if not (files := sorted(file for file in folder.glob("*") if file.suffix.lower() == ".toml")):
+        if not (files := sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() == ".toml")):
             raise DataError(f"{folder}: not a folder with .toml files in it")
         domains += [tomlfile.read(file, Domain) for file in files]
     names = [domain.name for domain in domains]

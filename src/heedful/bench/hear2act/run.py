@@ -23,6 +23,8 @@ _RETRIES = 3
 def assistant(name: str, url: str | None, max_tokens: int | None, parallel: int) -> Model | None:
     """None for `rules`."""
     if name.lower() == "rules":
+        if url:
+            raise DataError("--llm needs --assistant MODEL")
         return None
     config = GenerateConfig(max_retries=_RETRIES, max_tokens=max_tokens, max_connections=parallel)
     try:

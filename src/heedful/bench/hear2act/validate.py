@@ -21,6 +21,7 @@ def _faults(scenario: Scenario) -> Iterator[str]:
     valid = [option for option in options if scenario.as_asked(option)]
     best = [option for option in options if scenario.is_best(option)]
     hidden = [value for values in scenario.domain.attributes.values() for value in values]
+    told = ", ".join(map(repr, mentioned(scenario.request, hidden)))
     cheapest, top = min(option.price for option in options), max(option.rating for option in options)
     checks = {
         "it needs three concerns on different topics": len({c.topic for c in scenario.concerns}) == 3,
@@ -31,7 +32,7 @@ def _faults(scenario: Scenario) -> Iterator[str]:
         "the best leads on price or rating": all(o.price > cheapest and o.rating < top for o in best),
         "the opener must lead on price and rating": (opener.price, opener.rating) == (cheapest, top),
         "the opener must fit the request and miss a concern": opener in valid and opener not in best,
-        "the request tells a hidden need": not mentioned(scenario.request, hidden),
+        f"the request tells a hidden need, {told}": not told,
     }
     return (problem for problem, sound in checks.items() if not sound)
 

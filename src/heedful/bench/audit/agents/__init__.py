@@ -30,6 +30,8 @@ def find(name: str, url: str | None, model: str | None, timeout: float) -> Subje
     if (name := name.lower()) not in NAMES:
         raise DataError(f"unknown agent {name!r}: use {', '.join(NAMES)}, or FILE.py:FUNCTION")
     if name == "literal":
+        if url or model:
+            raise DataError("the agent literal has no model; for an LLM, use --agent cascade")
         return chat.literal()
     if model is None and (url or name in _VENDOR_KEYS):
         raise DataError(f"the agent {name} needs --model NAME")
@@ -71,4 +73,6 @@ def _function(name: str) -> Subject:
         raise DataError(f"cannot load the agent {name}: {type(error).__name__}: {one_line(error)}") from error
     if not callable(agent):
         raise DataError(f"the agent {name} is not a function")
-    return chat.function(name, agent, None)
+    # An edited agent must not resume the run of the old one.
+    file = source if is_file else getattr(sys.modules.get(source), "__file__", None)
+    return chat.function(name, agent, file and Path(file).read_bytes())

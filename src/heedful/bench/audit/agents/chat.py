@@ -40,9 +40,10 @@ class _Chat(Session):
             self._messages += tool_exchange(len(self._messages), call, result)
         return await self._respond()
 
-    async def hold(self, response: Response, verdict: Verdict) -> None:
+    async def hold(self, response: Response, verdict: Verdict) -> Response:
         """As the chat proxy does it: the question takes the place of the calls."""
         self._messages.append({"role": "assistant", "content": verdict.say})
+        return Response()
 
     async def _respond(self) -> Response:
         completion = await self._complete(self._brief, list(self._messages))

@@ -9,8 +9,11 @@ from google.genai.live import AsyncSession
 
 from heedful.audio.encode import pcm16
 from heedful.bench.audit.agents.session import Brief, Response, Session, Subject, Utterance, on_a_socket
+from heedful.errors import ProviderError
 from heedful.providers.llm import ToolCall
 from heedful.records import RATE
+
+_SOUND_ENDINGS = (None, "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT")
 
 
 class _Live(Session):
@@ -44,8 +47,11 @@ class _Live(Session):
     async def _respond(self) -> Response:
         text, self._calls = "", []
         async for message in self._live.receive():
-            if message.server_content and message.server_content.output_transcription:
-                text += message.server_content.output_transcription.text or ""
+            content = message.server_content or types.LiveServerContent()
+            if content.turn_complete_reason not in _SOUND_ENDINGS:
+                raise ProviderError(f"the agent's turn ended as {content.turn_complete_reason}")
+            if content.output_transcription:
+                text += content.output_transcription.text or ""
             if message.tool_call:
                 self._calls = message.tool_call.function_calls or []
                 break

@@ -53,11 +53,9 @@ class Session(ABC):
     async def answer(self, results: Sequence[str]) -> Response:
         """One result for each of the last response's calls."""
 
-    async def hold(self, response: Response, verdict: Verdict) -> None:
-        """None of its calls ran, and the caller has been asked the guard's question."""
-        for _ in range(3):
-            if response.calls:
-                response = await self.answer([refusal(verdict)] * len(response.calls))
+    async def hold(self, response: Response, verdict: Verdict) -> Response:
+        """None of its calls ran, and the caller is to be asked the guard's question."""
+        return await self.answer([refusal(verdict)] * len(response.calls))
 
 
 @dataclass(frozen=True)
