@@ -1,11 +1,10 @@
-import csv
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import duckdb
 import pandas as pd
@@ -27,17 +26,41 @@ from support import (
     until,
 )
 
-from heedful import DataError
-from heedful.scan import actions, report
+from heedful import DataError, Policy
+from heedful.hearing import heads
+from heedful.scan import actions, report, worker
 from heedful.scan.place import Place
+from heedful.scan.run import run
 from heedful.scan.store import Store
 
 OPTIONS = ("--policy", "banking", "--no-words")
 ODD = "=<img src=x> & caf\u00e9.wav"
+ACTIONS = [  # as a spreadsheet saves them
+    "Export of May;;",
+    " File ;TIME;Tool",
+    f"{ODD};1,5;approve_transfer",  # before the fear
+    f"D:\\archive\\{ODD.upper()};0:12;approve_transfer",
+    ";;",
+    f"{ODD.removesuffix('.wav')};00:00:11.5;@end_call",
+    "calm.wav;6;approve_transfer",
+    "other.wav;1;end_call",
+    "calm.wav;14:30:00;end_call",
+]
 
 
-def scan(archive, out, *options, **how):
-    return lines(heedful("scan", archive, "--out", out, *OPTIONS, "--json", *options, **how))[0]
+def scan(archive, out, policy="banking", done=None, restart=False):
+    """In this process, which spares starting a command and its workers."""
+    wanted = worker.Scan(
+        source=Place(str(archive)).address, policy=Policy.load(policy), model=heads.load().version
+    )
+
+    def runner(work, batches):
+        yield from map(work, batches)
+
+    outcome, found = run(
+        wanted, Place(str(out)), runner, lambda _: nullcontext(lambda _: None), done, restart
+    )
+    return found or outcome
 
 
 def turns(out):
@@ -63,9 +86,9 @@ def many(tmp_path):
     return folder
 
 
-def assert_each_once(out):
-    assert turns(out).groupby("file").size().tolist() == [2] * 200
-    assert len(pd.read_parquet(out / "calls")) == 200
+def assert_each_once(out, calls):
+    assert turns(out).groupby("file").size().tolist() == [2] * calls
+    assert len(pd.read_parquet(out / "calls")) == calls
 
 
 @contextmanager
@@ -81,11 +104,27 @@ def scanning(archive, out, *options):
             process.kill()
 
 
-def test_a_turn_is_exactly_what_hear_gives_and_bad_files_do_not_stop_the_rest(archive):
+def test_a_turn_is_exactly_what_hear_gives_bad_files_are_named_and_actions_are_joined(archive, tmp_path):
     (archive / "cut.mp3").write_bytes(b"ID3")
-    done = heedful("scan", archive, "--out", out := archive / "out", "--policy", "banking", status=1)
-    assert "cut.mp3: not an audio file" in done.stderr and "cut.mp3" in (out / "errors.csv").read_text()
-    assert "Heard 3 files" in done.stdout and "1 skipped as not audio" in done.stdout
+    (archive / "link.wav").symlink_to("nowhere")
+    os.mkfifo(archive / "pipe.wav")
+    shutil.copy(archive / "may/silent", archive / os.fsdecode(b"caf\xe9.wav"))
+    (archive / os.fsdecode(b"caf\xe9.txt")).write_text("Notes")
+    (table := tmp_path / "actions.csv").write_bytes("\r\n".join(ACTIONS).encode("utf-8-sig"))
+    out = archive / "out"
+    done = heedful(
+        "scan", archive, "--out", out, "--policy", "banking", "--actions", table, "--workers", 1, status=1
+    )
+    assert "cut.mp3: not an audio file" in done.stderr
+    assert pd.read_csv(out / "errors.csv").file.tolist() == ["caf?.wav", "cut.mp3", "link.wav", "pipe.wav"]
+    assert "Heard 3 files" in done.stdout and "2 skipped as not audio" in done.stdout
+
+    assert "2 of 4 actions were taken over a cue; 2 matched no call" in done.stdout
+    assert "other.wav is no recording" in done.stderr and "line 9" in done.stderr
+    assert pd.read_csv(out / "overridden.csv")[["file", "tool", "cues", "would_be_held"]].values.tolist() == [
+        [f"'{ODD}", "'@end_call", "fear", False],
+        [f"'{ODD}", "approve_transfer", "fear", True],
+    ]
 
     heard = lines(heedful("hear", ODD, "may/calm.wav", "--policy", "banking", "--json", cwd=archive))
     for row, line in zip(turns(out).to_dict("records"), heard, strict=True):
@@ -107,6 +146,7 @@ def test_a_turn_is_exactly_what_hear_gives_and_bad_files_do_not_stop_the_rest(ar
         page.goto((out / "report.html").as_uri())
         assert page.locator("h1").inner_text() == "33.3% of 3 calls would be held"
         assert page.locator("h3").all_inner_texts() == [ODD] and page.locator(".timeline rect").count() == 3
+        assert page.locator("img").count() == 0
         page.evaluate("document.querySelector('audio').load()")
         until(lambda: page.evaluate("document.querySelector('audio').currentTime > 2"))
 
@@ -115,23 +155,47 @@ def test_a_second_run_hears_only_what_is_new_or_changed_and_never_mixes_policies
     scan(archive, out := tmp_path / "out")
     shutil.copy(archive / ODD, archive / "may/calm.wav")
     (archive / ODD).rename(archive / "new.wav")
+    (archive / "may/silent").unlink()
     outcome = scan(archive, out)
-    assert (outcome["heard"], outcome["unchanged"], outcome["gone"]) == (2, 1, 1)
-    assert turns(out).groupby("file").size().to_dict() == {ODD: 3, "may/calm.wav": 3, "new.wav": 3}
+    assert (outcome.heard, outcome.gone, outcome.calls) == (2, 1, 3)
+    assert turns(out).groupby("file").size().to_dict() == {"may/calm.wav": 3, "new.wav": 3}
 
-    other = ["scan", archive, "--out", out, "--no-words", "--policy", "welfare"]
-    assert "another policy" in heedful(*other, status=1).stderr and len(turns(out)) == 9
-    heedful(*other, "--restart")
+    archive, out = archive.rename(tmp_path / "moved"), out.rename(tmp_path / "moved out")
+    assert scan(archive.as_uri(), out).unchanged == 2
+    for folder, policy, message in ((archive / "may", "banking", "source"), (archive, "welfare", "policy")):
+        with pytest.raises(DataError, match=f"another {message}:"):
+            scan(folder, out, policy)
+    assert len(turns(out)) == 6
+    scan(archive, out, "welfare", restart=True)
     assert {policy.partition("@")[0] for policy in turns(out).policy} == {"welfare"} and len(turns(out)) == 6
+
+
+def test_a_locked_folder_or_a_fault_in_one_file_is_named_and_tried_again(archive, tmp_path, monkeypatch):
+    (archive / "locked").mkdir()
+    scandir, hear = os.scandir, worker._hear
+
+    def listing(path):  # permissions would not stop root
+        return scandir(f"{path}/no" if str(path).endswith("/locked") else path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", listing)
+        patch.setattr(
+            worker, "_hear", lambda scan, source: 1 / 0 if source.name == ODD else hear(scan, source)
+        )
+        assert scan(archive, out := tmp_path / "out").heard == 2
+    assert pd.read_csv(out / "errors.csv").file.tolist() == [f"'{ODD}", "locked/"]
+    assert scan(archive, out).heard == 1
 
 
 def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_path):
     out = shutil.copytree(ROOT / "tests/stored/scan-1", tmp_path / "out")
     store = Store(Place(str(out)))
     assert report.summarise(store, store.saved_scan()).held == 1 and len(turns(out)) == 2
-    assert "source and model" in heedful("scan", archive, "--out", out, *OPTIONS, status=1).stderr
+    with pytest.raises(DataError, match="source and model"):
+        scan(archive, out)
     (out / "scan.json").unlink()
-    assert "no scan's output" in heedful("scan", archive, "--out", out, "--restart", status=1).stderr
+    with pytest.raises(DataError, match="no scan's output"):
+        scan(archive, out, restart=True)
 
 
 def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):
@@ -145,9 +209,13 @@ def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):
             stop(process.pid)
             said = process.stderr.read()  # which ends only when the workers have gone too
             assert message in said and "Traceback" not in said and process.wait() != 0
+    heard = set(pd.read_parquet(out / "calls").file)
+    for file in [file for file in many.iterdir() if file.name not in heard][5:]:
+        file.unlink()  # they were only there to keep it busy
     next(out.glob("calls/*.parquet")).unlink()  # as a kill between a part's two files leaves it
-    assert 0 < scan(many, out)["heard"] < 200
-    assert_each_once(out)
+    outcome = lines(heedful("scan", many, "--out", out, *OPTIONS, "--json"))[0]
+    assert outcome["heard"] > 5 and outcome["unchanged"]
+    assert_each_once(out, len(heard) + 5)
 
 
 def test_ray_on_two_nodes_outlives_a_killed_worker(many, tmp_path, monkeypatch):
@@ -165,7 +233,7 @@ def test_ray_on_two_nodes_outlives_a_killed_worker(many, tmp_path, monkeypatch):
             assert process.returncode == 0, said
     finally:
         cluster.shutdown()
-    assert_each_once(out)
+    assert_each_once(out, 200)
 
 
 def is_hearing(process):
@@ -214,35 +282,20 @@ def test_an_archive_and_its_output_in_an_object_store(archive, bucket):
     for file in (file for file in archive.rglob("*") if file.is_file()):
         source.write(file.relative_to(archive).as_posix(), file.read_bytes())
     first, second = (scan(bucket("/in"), bucket("/out")) for _ in range(2))
-    assert (first["heard"], first["not_audio"], second["heard"], second["turns"]) == (3, 1, 0, 5)
+    assert (first.heard, first.not_audio, second.heard, second.turns) == (3, 1, 0, 5)
     assert len(pd.read_parquet("calls/out/turns", filesystem=source.files)) == 5
 
 
-def test_actions_taken_over_a_cue_are_listed_from_a_csv_as_a_spreadsheet_saves_it(archive, tmp_path):
-    rows = [
-        "Export of May;;",
-        " File ;TIME;Tool",
-        f"{ODD};1,5;approve_transfer",  # before the fear
-        f"D:\\archive\\{ODD.upper()};0:12;approve_transfer",
-        ";;",
-        f"{ODD.removesuffix('.wav')};00:00:11.5;@end_call",
-        "calm.wav;6;approve_transfer",
-        "other.wav;1;end_call",
-        "calm.wav;14:30:00;end_call",
-    ]
-    (table := tmp_path / "actions.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
-    done = heedful("scan", archive, "--out", tmp_path / "out", *OPTIONS, "--actions", table)
-    assert "2 of 4 actions were taken over a cue; 2 matched no call" in done.stdout
-    assert "other.wav is no recording" in done.stderr and "line 9" in done.stderr
-    with (tmp_path / "out/actions.csv").open(encoding="utf-8-sig") as file:
-        listed = [(r["file"], r["tool"], r["cues"], r["would_be_held"]) for r in csv.DictReader(file)]
-    assert listed == [
-        (f"'{ODD}", "'@end_call", "fear", "False"),
-        (f"'{ODD}", "approve_transfer", "fear", "True"),
-    ]
+def test_without_a_policy_any_tool_is_held_and_a_name_must_fit_one_recording(archive, tmp_path):
+    shutil.copytree(archive / "may", archive / "june")
+    names = [ODD.replace("\u00e9", "e\u0301"), "calm.wav", "June/calm"]
+    done = [actions.Action(line, name, 8, "refund") for line, name in enumerate(names)]
+    found = scan(archive, tmp_path / "out", worker.ANY_CUE, done)
+    assert found.unmatched == ["line 1: calm.wav could be any of 2 recordings"]
+    assert (found.overridden[0].file, found.overridden[0].would_be_held) == (ODD, True)
 
 
-@pytest.mark.parametrize("time", ["2026-05-01 14:30", "1:30:00 AM", "-4", "", "nan"])
+@pytest.mark.parametrize("time", ["2026-05-01 14:30", "1:30:00 AM", "-4", "", "nan", '"1,500"'])
 def test_a_time_that_is_not_into_the_recording_is_refused(tmp_path, time):
     (tmp_path / "a.csv").write_text(f"file,time,tool\na.wav,{time},end_call\n")
     with pytest.raises(DataError, match="line 2"):

@@ -1,10 +1,11 @@
 """What the agent did, joined to how the caller sounded at that moment."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -14,11 +15,12 @@ from heedful.errors import DataError
 from heedful.evaluation.table import read_table
 from heedful.guard.policy import Policy
 from heedful.scan.store import Store
-from heedful.scan.worker import Row
+from heedful.scan.worker import ANY_CUE, Row
 
 ALWAYS_LISTED = ("fear", "distress", "reluctance")
 
 _TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{1,6}(?:[.,]\d+)?) ?s?")
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d?,\d{3}")
 _LATE_SECONDS = 60  # an action may be logged a little after the recording stops
 
 
@@ -47,7 +49,7 @@ class Joined:
 
 
 def read(path: Path) -> list[Action]:
-    actions = []
+    actions, commas = [], []
     for line, row in read_table(path, ("file", "time", "tool")):
         if not (row["file"] and row["tool"]):
             raise DataError(f"{path}, line {line}: the file or the tool is empty")
@@ -55,17 +57,24 @@ def read(path: Path) -> list[Action]:
             raise DataError(
                 f"{path}, line {line}: {row['time']!r} is no time into a recording, like 83.5 or 1:23"
             )
+        commas += [(line, row["time"])] if "," in row["time"] else []
         hours, minutes, seconds = (float((part or "0").replace(",", ".")) for part in match.groups())
         actions.append(
             Action(line, row["file"].replace("\\", "/"), 3600 * hours + 60 * minutes + seconds, row["tool"])
+        )
+    if commas and all(_MAYBE_THOUSANDS.fullmatch(time) for _, time in commas):
+        line, time = commas[0]
+        raise DataError(
+            f"{path}, line {line}: the comma in {time!r} could mark thousands or decimals: "
+            f"write {time.replace(',', '')} or {time.replace(',', '.')}"
         )
     return actions
 
 
 def join(actions: list[Action], store: Store, policy: Policy) -> Joined:
-    calls, by_part, unmatched = _candidates(actions, store), defaultdict(list), []
+    calls, by_part, unmatched = _fitting({action.file for action in actions}, store), defaultdict(list), []
     for action in actions:
-        fitting = _fitting(action.file, calls[_stem(action.file)])
+        fitting = calls[action.file]
         if len(fitting) != 1:
             why = (
                 f"could be any of {len(fitting)} recordings" if fitting else "is no recording that was heard"
@@ -89,7 +98,10 @@ def join(actions: list[Action], store: Store, policy: Policy) -> Joined:
 def _overridden(action: Action, turns: list[Row], policy: Policy) -> Overridden | None:
     before = turns[: bisect_right(turns, action.time, key=lambda turn: turn["start"])]
     holding = [
-        cue for name, rule in policy.tools.items() if name.lower() == action.tool.lower() for cue in rule.cues
+        cue
+        for name, rule in policy.tools.items()
+        if policy == ANY_CUE or name.lower() == action.tool.lower()
+        for cue in rule.cues
     ]
     cues = [cue for cue in (before[-1]["remembered"] if before else ()) if cue in (*ALWAYS_LISTED, *holding)]
     if not cues:
@@ -101,25 +113,25 @@ def _overridden(action: Action, turns: list[Row], policy: Policy) -> Overridden 
     )
 
 
-def _candidates(actions: list[Action], store: Store) -> dict[str, list[Row]]:
-    calls: dict[str, list[Row]] = {_stem(action.file): [] for action in actions}
+def _fitting(names: set[str], store: Store) -> dict[str, list[Row]]:
+    """The path as it is; else in any case, with more or fewer folders before it, or without its suffix."""
+    tails = {name: _tails(name) for name in names}
+    whole: dict[str, list[Row]] = {tail: [] for own in tails.values() for tail in own}
+    ending: dict[str, list[Row]] = {own[0]: [] for own in tails.values()}
     for part in store.parts():
         for call in store.read("calls", part, ["file", "end"]).to_pylist():
-            calls.get(_stem(call["file"]), []).append(call | {"part": part})
-    return calls
+            call["part"], own = part, _tails(call["file"])
+            whole.get(own[0], []).append(call)
+            for tail in {*own, *(tail.rpartition(".")[0] for tail in own)}:
+                ending.get(tail, []).append(call)
+    return {
+        name: [call for call in whole[own[0]] if call["file"] == name]
+        or next((whole[tail] for tail in own if whole[tail]), ending[own[0]])
+        for name, own in tails.items()
+    }
 
 
-def _fitting(given: str, calls: list[Row]) -> list[Row]:
-    """The path as it is; else in any case, with more or fewer folders before it, or without its suffix."""
-    typed = f"/{given.lower().removeprefix('./')}"
-    paths = [(f"/{call['file'].lower()}", call) for call in calls]
-    longer = [(len(path), call) for path, call in paths if typed.endswith(path)]
-    return (
-        [call for call in calls if call["file"] == given]
-        or [call for length, call in longer if length == max(length for length, _ in longer)]
-        or [call for path, call in paths if path.endswith(typed) or path.rpartition(".")[0].endswith(typed)]
-    )
-
-
-def _stem(name: str) -> str:
-    return PurePosixPath(name).name.lower().partition(".")[0]
+def _tails(path: str) -> list[str]:
+    """a/b/c, b/c and c. macOS keeps an accent apart from its letter, and a spreadsheet does not."""
+    steps = unicodedata.normalize("NFC", path).lower().removeprefix("./").split("/")
+    return ["/".join(steps[first:]) for first in range(len(steps))]

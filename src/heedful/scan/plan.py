@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
-from heedful.scan.place import Place
+from heedful.scan.place import Place, Source
 from heedful.scan.store import Store
-from heedful.scan.worker import Source
+from heedful.scan.worker import Result
 
 _BATCH_FILES, _BATCH_BYTES = 32, 4_000_000  # a second or two of work, or one long call
 _BATCHES_AT_LEAST = 64  # so that a small archive still keeps every core busy
@@ -18,19 +19,20 @@ _BATCHES_AT_LEAST = 64  # so that a small archive still keeps every core busy
 
 class Plan:
     def __init__(self, source: Place, store: Store, scratch: TextIO) -> None:
-        self.files = self.bytes = self.unchanged = self.hidden = 0
+        self.files = self.bytes = self.unchanged = self.hidden = self.gone = 0
+        self.unlisted: list[Result] = []
         self._scratch = scratch
         heard = _Digests(each for _, each in store.sources())
-        for name, info in source.walk(leaving_out=store.place):
-            found = Source(name, info.size or 0, info.mtime_ns or 0)
-            if info.base_name.startswith("."):
+        for found in source.walk(store.place, self._not_listed):
+            if found.name.rpartition("/")[2].startswith("."):
                 self.hidden += 1
-            elif found in heard:
+            elif heard.tick(found):
                 self.unchanged += 1
             else:
                 print(json.dumps(found), file=scratch)
                 self.files, self.bytes = self.files + 1, self.bytes + found.size
-        self.gone = len(heard) - self.unchanged - self._forget_changed(store)
+        if self.unchanged < len(heard):
+            self._forget_superseded(store, heard)
 
     def batches(self) -> Iterator[list[Source]]:
         most = min(_BATCH_FILES, 1 + self.files // _BATCHES_AT_LEAST)
@@ -46,28 +48,51 @@ class Plan:
         self._scratch.seek(0)
         return (Source(*json.loads(line)) for line in self._scratch)
 
-    def _forget_changed(self, store: Store) -> int:
-        pending, changed = _Digests(source.name for source in self._pending()), defaultdict(list)
-        for part, source in store.sources() if self.files else ():
-            if source.name in pending:
-                changed[part].append(source.name)
-        for part, names in changed.items():
-            store.forget(part, names)
-        return sum(map(len, changed.values()))
+    def _not_listed(self, folder: str, error: str) -> None:
+        self.unlisted.append(Result(Source(folder), error=error))
+
+    def _forget_superseded(self, store: Store, heard: "_Digests") -> None:
+        """A file that changed has the same name, and one that was renamed has the same size and time."""
+        names = _Digests(source.name for source in self._pending())
+        stamps = _Digests(source[1:] for source in self._pending())
+        superseded = defaultdict(list)
+        for part, source in store.sources():
+            if heard.ticked(source):
+                continue
+            if source.name in names or source[1:] in stamps:
+                superseded[part].append(source.name)
+            else:
+                self.gone += 1
+        for part, files in superseded.items():
+            store.forget(part, files)
 
 
 class _Digests:
-    """A set at 16 bytes a member."""
+    """A set at 17 bytes a member, whose members can be ticked off."""
 
     def __init__(self, members: Iterable[object]) -> None:
         self._sorted = np.sort(np.fromiter(map(_digest, members), "S16"))
+        self._ticks = np.zeros(len(self._sorted), bool)
 
     def __len__(self) -> int:
         return len(self._sorted)
 
     def __contains__(self, member: object) -> bool:
+        return bool(self._ticks_of(member).size)
+
+    def tick(self, member: object) -> bool:
+        """Also says whether it is a member."""
+        (ticks := self._ticks_of(member)).fill(True)
+        return bool(ticks.size)
+
+    def ticked(self, member: object) -> bool:
+        return bool(self._ticks_of(member).any())
+
+    def _ticks_of(self, member: object) -> NDArray[np.bool_]:
         digest = _digest(member)
-        return bool(self._sorted.searchsorted(digest, "left") < self._sorted.searchsorted(digest, "right"))
+        return self._ticks[
+            self._sorted.searchsorted(digest, "left") : self._sorted.searchsorted(digest, "right")
+        ]
 
 
 def _digest(member: object) -> bytes:

@@ -91,4 +91,4 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     writer.writerow(header)
     for row in rows:
         writer.writerow(f"'{cell}" if str(cell).lstrip().startswith(tuple("=+-@")) else cell for cell in row)
-    return text.getvalue().encode("utf-8-sig")
+    return text.getvalue().encode("utf-8-sig", errors="replace")

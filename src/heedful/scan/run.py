@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pyarrow import fs
 
 from heedful.errors import DataError
 from heedful.hearing import words
@@ -41,8 +43,8 @@ def run(
     scan: Scan, out: Place, runner: Runner, watch: Watch, done: list[actions.Action] | None, restart: bool
 ) -> tuple[Outcome, actions.Joined | None]:
     source, store, began = Place(scan.source), Store(out), time.monotonic()
-    if not source.listing(""):
-        raise DataError(f"{source.address}: not a folder with files in it")
+    if source.info("").type != fs.FileType.Directory:
+        raise DataError(f"{source.address}: not a folder")
     if source.root == out.root:
         raise DataError("--out must be another folder than the archive")
     if scan.recogniser:
@@ -54,15 +56,17 @@ def run(
             watch(plan.bytes) as on_result,
             closing(runner(partial(hear_batch, scan), plan.batches())) as results,
         ):
-            tally = collect(results if plan.files else (), store, on_result)
+            tally = collect(chain([plan.unlisted], results if plan.files else ()), store, on_result)
         seconds, summary = time.monotonic() - began, report.summarise(store, scan)
 
         out.write("errors.csv", report.as_csv(("file", "error"), broken := sorted(tally.broken)))
         if not summary.calls:
             raise DataError(f"{source.address}: no recording in it could be heard")
         if joined := None if done is None else actions.join(done, store, scan.policy):
-            out.write("actions.csv", report.as_csv(actions.Overridden._fields, joined.overridden))
-        out.write("report.html", report.render(store, scan, summary, broken, joined).encode())
+            out.write("overridden.csv", report.as_csv(actions.Overridden._fields, joined.overridden))
+        else:
+            out.remove("overridden.csv")  # an earlier run's would be out of date
+        out.write("report.html", report.render(store, scan, summary, broken, joined).encode(errors="replace"))
     outcome = Outcome(
         heard=tally.heard,
         unchanged=plan.unchanged,
@@ -81,7 +85,7 @@ def run(
 @contextmanager
 def _alone(out: Place) -> Iterator[None]:
     """Two scans into one output would each hear everything. Only those on this machine can be seen."""
-    name = f"heedful-scan-{hashlib.sha256(out.address.encode()).hexdigest()[:16]}.lock"
+    name = f"heedful-scan-{hashlib.sha256(out.root.encode()).hexdigest()[:16]}.lock"
     try:
         with FileLock(Path(tempfile.gettempdir(), name), timeout=0):
             yield

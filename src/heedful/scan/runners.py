@@ -12,7 +12,8 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 
 from heedful.errors import HeedfulError, one_line
-from heedful.scan.worker import Result, Source
+from heedful.scan.place import Source
+from heedful.scan.worker import Result
 
 Batch = list[Source]
 Work = Callable[[Batch], list[Result]]
@@ -32,11 +33,18 @@ def on_this_machine(work: Work, batches: Iterable[Batch], workers: int) -> Resul
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers: each has one core
     waiting, running = iter(batches), set[Future[list[Result]]]()
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
+
+    def top_up() -> None:
+        running.update(pool.submit(work, batch) for batch in islice(waiting, 2 * workers - len(running)))
+
     try:
-        while running := running | {
-            pool.submit(work, b) for b in islice(waiting, 2 * workers - len(running))
-        }:
+        # The workers start here, and inherit this: Ctrl-C is the parent's, even while they import.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        top_up()
+        signal.signal(signal.SIGINT, handler)
+        while running:
             done, running = wait(running, return_when=FIRST_COMPLETED)
+            top_up()
             yield from (future.result() for future in done)
     except BrokenProcessPool as error:
         raise HeedfulError("a worker died, perhaps for want of memory: run again to go on") from error

@@ -7,6 +7,7 @@ process that was started writes, never a worker, so none that outlives it can do
 import re
 import uuid
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 import pyarrow as pa
@@ -16,8 +17,8 @@ from pydantic import ValidationError
 
 from heedful.errors import DataError, explain
 from heedful.records import CUES, EMOTIONS, Prosody
-from heedful.scan.place import Place
-from heedful.scan.worker import Result, Scan, Source
+from heedful.scan.place import Place, Source
+from heedful.scan.worker import Result, Scan
 
 Table = Literal["turns", "calls"]
 
@@ -48,7 +49,8 @@ SCHEMAS = {
     ),
 }
 _PART = re.compile(r"part-[0-9a-f]{32}\.parquet")
-_DERIVED = ("report.html", "errors.csv", "actions.csv")
+_DERIVED = ("report.html", "errors.csv", "overridden.csv")
+_SAMPLED = 100  # files, by which a moved archive is known
 
 
 class Store:
@@ -72,8 +74,7 @@ class Store:
             raise DataError(
                 f"{place.address} holds {taken[0]}, but is no scan's output: choose another --out"
             )
-        changed = [name for name, value in saved or () if value != getattr(scan, name)]
-        if changed and not restart:
+        if saved and not restart and (changed := self._differences(saved, scan)):
             raise DataError(
                 f"{place.address} holds a scan with another {' and '.join(changed)}: "
                 "choose another --out, or add --restart to discard it"
@@ -84,6 +85,15 @@ class Store:
         for name in _DERIVED if restart else ():
             place.remove(name)
         place.write("scan.json", scan.model_dump_json(indent=2).encode())
+
+    def _differences(self, saved: Scan, scan: Scan) -> list[str]:
+        """None matters until something has been heard. An archive that was moved is the same source."""
+        if not (heard := [each for _, each in islice(self.sources(), _SAMPLED)]):
+            return []
+        changed = [name for name, value in saved if value != getattr(scan, name)]
+        if "source" in changed and any(map(Place(scan.source).holds, heard)):
+            changed.remove("source")
+        return changed
 
     def parts(self, table: Table = "calls") -> list[str]:
         return [info.base_name for info in self.place.listing(table) if _PART.fullmatch(info.base_name)]

@@ -1,58 +1,33 @@
 """Hearing one recording: the function that both this machine's cores and Ray run."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path, PurePosixPath
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal
 
 from pyarrow import fs
 
 from heedful.call import Call
-from heedful.errors import AudioError, DataError, NotAudioError
+from heedful.errors import AudioError, DataError, ModelError, NotAudioError, one_line
 from heedful.guard.policy import Policy, Rule
 from heedful.hearing import heads
 from heedful.records import CUES, EMOTIONS, Record, Turn
-from heedful.scan.place import Place
+from heedful.scan.place import Place, Source
 
 Row = dict[str, Any]
 
 ANY_CUE = Policy(name="any-cue", tools={"any_action": Rule(cues=list(CUES))})
 
 _WATCHER = "\0"  # a tool that every cue holds, whose verdict shows all that the guard remembers
-_AUDIO_SUFFIXES = [
-    ".wav",
-    ".wave",
-    ".w64",
-    ".mp3",
-    ".mp4",
-    ".m4a",
-    ".aac",
-    ".flac",
-    ".ogg",
-    ".oga",
-    ".opus",
-    ".webm",
-    ".mka",
-    ".aif",
-    ".aiff",
-    ".caf",
-    ".au",
-    ".amr",
-    ".wma",
-    ".3gp",
-    ".sph",
-    ".gsm",
-    ".ulaw",
-    ".mulaw",
-    ".alaw",
-    ".ul",
-    ".al",
-    ".pcm",
-    ".raw",
-]
+# A file that holds no audio is broken if it is named like this, and is otherwise skipped.
+_AUDIO_NAME = re.compile(
+    r"(?i)\.(wave?|w64|mp[34]|m4a|aac|flac|og[ga]|opus|webm|mka|aiff?|caf|au|amr|wma|3gp|sph|gsm|"
+    r"(m?u|a)law|[ua]l|pcm|raw)$"
+)
 
 
 class Scan(Record):
@@ -67,12 +42,6 @@ class Scan(Record):
     language: str | None = None
 
 
-class Source(NamedTuple):
-    name: str
-    size: int
-    modified: int  # in nanoseconds
-
-
 @dataclass
 class Result:
     source: Source
@@ -84,7 +53,20 @@ class Result:
 def hear_batch(scan: Scan, batch: list[Source]) -> list[Result]:
     if heads.load().version != scan.model:
         raise DataError("a worker has another voice model: install the same heedful on every node")
-    return [_hear(scan, source) for source in batch]
+    return [_attempt(scan, source) for source in batch]
+
+
+def _attempt(scan: Scan, source: Source) -> Result:
+    try:
+        return _hear(scan, source)
+    except NotAudioError as error:
+        return Result(source, error=str(error) if _AUDIO_NAME.search(source.name) else None)
+    except (AudioError, DataError) as error:
+        return Result(source, error=str(error))
+    except ModelError:
+        raise
+    except Exception as error:  # noqa: BLE001 - or one odd file would stop every run of the archive
+        return Result(source, error=one_line(f"{type(error).__name__}: {error}"))
 
 
 def _hear(scan: Scan, source: Source) -> Result:
@@ -96,14 +78,10 @@ def _hear(scan: Scan, source: Source) -> Result:
         language=scan.language,
     )
     common = {"file": source.name, "policy": policy.id, "model": scan.model}
-    try:
-        with _local_copy(_place(scan.source), source.name) as path:
-            turns = [
-                common | _turn_row(call, turn) for turn in call.hear_recording(path, channel=scan.channel)
-            ]
-    except (AudioError, DataError) as error:
-        expected = PurePosixPath(source.name).suffix.lower() in _AUDIO_SUFFIXES
-        return Result(source, error=str(error) if expected or not isinstance(error, NotAudioError) else None)
+    with _local_copy(_place(scan.source), source.name) as path:
+        turns = [common | _turn_row(call, turn) for turn in call.hear_recording(path, channel=scan.channel)]
+    if source.name.encode(errors="replace").decode() != source.name:
+        raise DataError("its name is not UTF-8, which Parquet needs: rename it")
     sizes = {"size": source.size, "modified": source.modified, "start": 0.0, "end": round(call.seconds, 3)}
     return Result(source, common | sizes | _call_row(turns, policy), turns)
 
