@@ -1,13 +1,18 @@
 """The agent, with real hearing, and a scripted LLM and voice on loopback."""
 
+import socket
+import threading
+import time
+
 import pytest
 from endpoint import STALL, calls, endpoint
 from support import AFRAID, CALM, CALM_AGAIN, path, silence
 
 from heedful import Audio, Call, PolicyError
 from heedful.agent import Agent, RemoteLLM, RemoteVoice
-from heedful.agent.agent import NOT_CAUGHT, TROUBLE, TROUBLE_AFTER_ACTING
+from heedful.agent.agent import ALREADY, NOT_CAUGHT, TROUBLE, TROUBLE_AFTER_ACTING
 from heedful.agent.reply import VOICELESS
+from heedful.errors import ProviderError
 
 SEND = ("approve_transfer", {"amount": 8400})
 CARING = "There is no rush. Is everything all right?"
@@ -80,6 +85,20 @@ def test_the_answer_settles_a_held_tool_without_the_llm_calling_it_again(talk, c
     assert talk.ran == ran and [verdict.decision for verdict in reply.verdicts] == decisions
 
 
+def test_a_held_tool_outlasts_a_turn_that_was_not_caught(talk):
+    talk.say(AFRAID, "Send it.", calls(SEND))
+    assert talk.agent.respond(talk.call.hear(Audio(silence(1), 16_000))).text == NOT_CAUGHT
+    talk.say(CALM, "Yes.", "Very well.")
+    assert talk.ran == [8400]
+
+
+def test_a_guarded_action_is_repeated_only_if_the_caller_asks_for_another(talk):
+    talk.say(CALM, "Send it.", calls(SEND), 500)
+    assert talk.say(CALM_AGAIN, "I said, send it.", calls(SEND)).text == ALREADY and talk.ran == [8400]
+    talk.say(CALM, "Send another.", calls(SEND), "Very well.")
+    assert talk.ran == [8400, 8400]
+
+
 def test_a_question_that_was_cut_short_cannot_be_answered(talk):
     cut = talk.say(AFRAID, "Send it.", calls(SEND), play=lambda _: talk.agent.interrupt())
     assert "?" not in cut.text
@@ -145,6 +164,9 @@ def test_the_agent_does_not_claim_what_it_has_not_done(talk):
         ),
         *(calls(("approve_transfer", "{")), calls(("approve_transfer", "[]")), calls(SEND, ("steal", {}))),
         *(calls(("approve_transfer", {"amount": "lots"})), calls(SEND, SEND), {"content": 7}),
+        pytest.param(calls(("approve_transfer", "[" * 9999)), id="nested arguments"),
+        pytest.param(b"[" * 99_999, id="nested response"),
+        "approve_transfer(amount=8400)",
     ],
 )
 def test_a_failing_llm_gets_an_honest_line_and_the_conversation_goes_on(talk, nonsense):
@@ -159,6 +181,29 @@ def test_a_failing_llm_gets_an_honest_line_and_the_conversation_goes_on(talk, no
 def test_a_fault_after_an_action_neither_repeats_nor_denies_it(talk, script):
     reply = talk.say(CALM, "Send it.", *script)
     assert talk.ran == [8400] and reply.text.endswith(TROUBLE_AFTER_ACTING) and "hunter2" not in reply.fault
+
+
+@pytest.mark.parametrize("amount", ["NaN", "1e999", '"inf"'])
+def test_a_tool_never_gets_an_amount_that_is_no_number(server, amount):
+    def pay(amount: float): ...
+
+    server.script[:] = [calls(("pay", f'{{"amount": {amount}}}'))]
+    llm, voice = RemoteLLM(server.url, "m"), RemoteVoice(server.url, "m")
+    agent = Agent(call := Call(), llm=llm, voice=voice, tools=[pay], knowledge=[])
+    assert agent.respond(call.unheard("Pay it.")).text == TROUBLE
+
+
+def test_an_endpoint_that_trickles_is_timed_out():
+    def trickle():
+        with listener.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 20\r\n\r\n")
+            for _ in range(20):
+                connection.sendall(b" ")
+                time.sleep(0.05)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(ProviderError, match="timed out"):
+        threading.Thread(target=trickle, daemon=True).start()
+        RemoteLLM(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", "m", timeout=0.3).complete([])
 
 
 @pytest.mark.parametrize("sound", [STALL, 500, b"", b"not audio"])

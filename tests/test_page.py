@@ -1,12 +1,14 @@
 """The page, in Chromium, on the real server."""
 
+import json
 from contextlib import contextmanager
 
 from endpoint import calls, endpoint
 from playwright.sync_api import expect
-from support import AFRAID, CALM, ROOT, chromium, joined, path, saved, serving
+from support import AFRAID, CALM, ROOT, chromium, joined, path, samples, saved, serving
+from websockets.sync.client import connect
 
-from heedful.agent import PiperVoice, RemoteLLM
+from heedful.agent import PiperVoice, RemoteLLM, RemoteVoice
 
 expect.set_options(timeout=90_000)
 
@@ -65,6 +67,28 @@ def test_only_a_question_that_was_played_out_can_be_answered():
         expect(latest).to_contain_text("was held")
         page.set_input_files("#file", ROOT / "examples/calm.wav")
         expect(latest).to_contain_text("approve_transfer ran")
+
+
+def test_no_other_reply_counts_as_the_question():
+    def agent():
+        return RemoteLLM(server.url, "m"), RemoteVoice(server.url, "m")
+
+    def heedfuls_verdict(clip):
+        line.send(b"\1" + saved(samples(clip)))
+        messages = map(json.loads, line)
+        reply = next(each for each in messages if each["type"] == "reply" and each["mode"] == "heedful")
+        next(each for each in messages if each["type"] == "reply")
+        line.send(json.dumps({"type": "played"}))
+        return reply["verdicts"][0]["decision"]
+
+    with (
+        endpoint(usual=eager) as server,
+        serving(words="local", providers=agent) as address,
+        connect(f"ws://{address}/page/talk") as line,
+    ):
+        server.sounds = [500]  # so an apology is played in place of the question
+        line.send(json.dumps({"scene": "bank"}))
+        assert [heedfuls_verdict(clip) for clip in (AFRAID, CALM)] == ["check", "check"]
 
 
 def test_without_the_agent_it_shows_verdicts_behind_a_key_at_phone_width():

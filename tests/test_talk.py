@@ -78,6 +78,7 @@ def test_a_small_model_is_offered_a_guarded_tool_only_when_the_words_invite_it()
     tool = Tool.stand_in("approve_transfer", "Send the money.")
     assert tool.invited_by("Yes, please.") and tool.invited_by("I want to make a transfer.")
     assert not any(map(tool.invited_by, ["I want a coffee.", "Don't send it.", "What transfer?"]))
+    assert not tool.invited_by("Great, thank you.", has_run=True)
 
 
 def test_bench_empathy_shows_what_the_voice_adds(tmp_path):

@@ -65,6 +65,9 @@ def test_a_soothing_reply_does_not_exclaim_and_brackets_become_pauses():
     "draft",
     [
         "<think>They are scared.</think>I'm here. What happened?",
+        "They are scared, so I ask.\n</think>\nI'm here. What happened?",
+        "<tone>gentle</tone><note>Sounds frightened.</note> I'm here. What happened?",
+        "(gentle, 0.7) I'm here. (intensity 0.5) What happened?",
         "[gentle, 0.7] I'm here. <break time='1s'/> What happened? \U0001f60a",
         "*sighs* I'm **here**. (softly) What happened?",
         'Agent: "I\u2019m here. What happened?"',
@@ -84,6 +87,10 @@ def test_no_note_tag_or_markup_is_spoken(draft):
 )
 def test_ordinary_speech_is_left_alone(line):
     assert speakable(line) == line and sentences(line) == [line]
+
+
+def test_a_stressed_word_is_kept():
+    assert speakable("Please do *not* send it.") == "Please do not send it."
 
 
 @settings(derandomize=True, max_examples=300)

@@ -1,6 +1,7 @@
 """One conversation: from a heard turn to a spoken reply."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,10 +26,13 @@ MAX_CALLS = 8  # in a round
 
 NOT_CAUGHT = "Sorry, I didn't catch that. Could you say it again?"
 ONE_MOMENT = "One moment."
+ALREADY = "I have already acted on that. If you do want it a second time, please ask me for another."
 TROUBLE = "Sorry, something went wrong on my side, and I have changed nothing. Could you say that again?"
 TROUBLE_AFTER_ACTING = (
     "I started on that, but something went wrong on my side, so I can't confirm the result."
 )
+
+_ANOTHER = re.compile(r"\b(?:another|once more|a second time)\b", re.IGNORECASE)
 
 logger = logging.getLogger("heedful")
 
@@ -58,7 +62,7 @@ class Agent:
         sources = [Commonsense()] if knowledge is None else knowledge
         self._responder = Responder(role, opening, sources, look_up, self._small)
         self._held: ToolCall | None = None
-        self._acted = False
+        self._done: list[ToolCall] = []
         self._interrupted, self._busy = threading.Event(), threading.Lock()
 
     def respond(
@@ -93,20 +97,29 @@ class Agent:
 
     def _compose(self, turn: Turn, speaking: Speaking) -> str:
         reply, waiting = speaking.reply, self._settled_call(turn)
+        if not (waiting or turn.text or turn.flags):
+            return NOT_CAUGHT  # a held call still awaits its answer
+        self._held = None
         if not (waiting or turn.text):
-            return manager.safe_line(turn, self._responder.replies) if turn.flags else NOT_CAUGHT
+            return manager.safe_line(turn, self._responder.replies)
         with speaking.timing("knowledge"):
             reply.facts = self._responder.facts(turn)
         results: list[Message] = []
-        # Where it matters, a small model cannot be trusted to tell a request from small talk.
-        weighty = self._call.policy.tools if self._small else ()
-        specs = [t.spec for name, t in self._tools.items() if name not in weighty or t.invited_by(turn.text)]
         for _ in range(MAX_ROUNDS):
             prompt = self._responder.prompt(turn, reply.facts, results)
-            draft = Completion(calls=waiting) if waiting else self._ask(speaking, prompt, specs)
+            draft = Completion(calls=waiting) if waiting else self._ask(speaking, prompt, self._offered(turn))
             if not draft.calls:
                 return self._verified(_said(draft), turn, speaking, results)
-            results += self._act(draft.calls, speaking)
+            calls = [parsed(each, self._tools) for each in draft.calls]
+            if len(calls) > MAX_CALLS or any([*reply.actions, *calls].count(each) > 1 for each in calls):
+                raise ProviderError("the LLM repeated a tool call, or made too many")
+            held = [each for each in calls if not self._call.preview(each.name, each.arguments)]
+            if not held and self._repeats(calls, turn):
+                return ALREADY
+            # Speaking first proves the voice, so that no tool runs for a caller who cannot be told.
+            if not (held or reply.actions):
+                speaking.say(ONE_MOMENT)
+            results += self._act(held[:1] or calls, speaking)  # if one is held, none runs
             if reply.held is not None:
                 return reply.held.say
             if speaking.stopped:
@@ -116,33 +129,38 @@ class Agent:
             waiting = []
         raise ProviderError("the LLM kept calling tools")
 
+    def _offered(self, turn: Turn) -> list[ToolSpec]:
+        """Where it matters, a small model cannot be trusted to tell a request from small talk."""
+        weighty, done = self._call.policy.tools if self._small else (), {each.name for each in self._done}
+        return [
+            tool.spec
+            for name, tool in self._tools.items()
+            if name not in weighty or tool.invited_by(turn.text, name in done)
+        ]
+
     def _settled_call(self, turn: Turn) -> list[ToolCall]:
         """The held call, if this turn answered its question. Code takes it up: a small LLM would forget."""
-        held, self._held = self._held, None
-        if held is None:
+        if (held := self._held) is None:
             return []
         decision = self._call.preview(held.name, held.arguments).decision
         return [held] if decision == "escalate" or wording.agrees(turn.text) else []
 
-    def _act(self, wanted: list[ToolCall], speaking: Speaking) -> list[Message]:
-        """Run the calls, or none of them if one is held. Returns the messages that tell the LLM."""
-        reply, calls = speaking.reply, [parsed(each, self._tools) for each in wanted]
-        done = [*reply.actions, *calls]
-        if len(calls) > MAX_CALLS or any(done.count(each) > 1 for each in calls):
-            raise ProviderError("the LLM repeated a tool call, or made too many")
-        held = [each for each in calls if not self._call.preview(each.name, each.arguments)]
-        # Speaking first proves the voice, so that no tool runs for a caller who cannot be told.
-        if not (held or reply.actions or speaking.say(ONE_MOMENT)):
-            return []
-        messages: list[Message] = []
-        for each in held[:1] or calls:
+    def _repeats(self, calls: list[ToolCall], turn: Turn) -> bool:
+        """The LLM sees only what was said, so a thank-you or a cut-off reply can make it act again."""
+        again = any(each in self._done and each.name in self._call.policy.tools for each in calls)
+        return again and not _ANOTHER.search(turn.text)
+
+    def _act(self, calls: list[ToolCall], speaking: Speaking) -> list[Message]:
+        """Run the calls, up to the first that the guard holds. Returns what the LLM is told."""
+        reply, messages = speaking.reply, list[Message]()
+        for each in calls:
             if speaking.stopped:
                 break
             reply.verdicts.append(verdict := self._call.check(each.name, each.arguments, asked=False))
             if not verdict:
                 self._held = each if verdict.decision == "check" else None
                 break
-            self._acted = True
+            self._done.append(each)
             reply.actions.append(each)
             with speaking.timing("tools"):
                 result = self._tools[each.name].run(each.arguments)
@@ -150,10 +168,10 @@ class Agent:
         return messages
 
     def _verified(self, draft: str, turn: Turn, speaking: Speaking, results: list[Message]) -> str:
-        reply, earlier = speaking.reply, self._responder.replies
-        if not self._verify:
+        reply, earlier, acted = speaking.reply, self._responder.replies, bool(self._done)
+        if not self._verify or speaking.stopped:
             return draft
-        fault = manager.fault(draft, turn, earlier, self._acted)
+        fault = manager.fault(draft, turn, earlier, acted)
         # A small model cannot tell a fitting reply from a poor one, so for it the rules decide alone.
         if not fault and turn.state != "resolved" and not self._small:
             fault = manager.judged_fault(lambda messages: self._ask(speaking, messages), draft, turn)
@@ -161,7 +179,7 @@ class Agent:
             return draft
         reply.revised = True
         revision = _said(self._ask(speaking, self._responder.prompt(turn, reply.facts, results, fault)))
-        return manager.mended(revision, turn, earlier, self._acted)
+        return manager.mended(revision, turn, earlier, acted)
 
     def _ask(self, speaking: Speaking, messages: list[Message], tools: Sequence[ToolSpec] = ()) -> Completion:
         speaking.reply.llm_calls += 1

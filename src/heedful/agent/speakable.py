@@ -7,10 +7,19 @@ MAX_SENTENCES = 3
 MAX_WORDS = 70
 
 _MAX_CHARACTERS = 20_000  # of a draft; it bounds the patterns' work
-_THINKING = re.compile(r"<(think\w*|tool_call)>.*?(?:</\1>|$)|```.*?(?:```|$)", re.DOTALL | re.IGNORECASE)
+_THINKING = re.compile(
+    r"\A.*</think\w*>"  # some chat templates open this tag themselves
+    r"|<(think\w*|reasoning|tool_call|(?:voice.?)?note|tone|emotion|intensity|strategy)>.*?(?:</\1>|$)"
+    r"|```.*?(?:```|$)|\b[a-z]{1,40}_\w{1,60}\([^()]{0,300}\)",  # code, or a tool call as text
+    re.DOTALL | re.IGNORECASE,
+)
 _LINK = re.compile(r"\[([^\]\n]{1,80})\]\([^)\s]{1,300}\)")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
-_ASIDE = re.compile(r"<[^<>]{0,200}>|\[[^\[\]]{0,300}\]|\*[^*\n]{1,60}\*|\([^()\d]{0,200}\)|https?://\S+")
+_STRESSED = re.compile(r"(?<=\w )\*(\w[^*\n]{0,60})\*")  # inside a sentence it is no aside: "do *not* send"
+_ASIDE = re.compile(
+    r"<[^<>]{0,200}>|\[[^\[\]]{0,300}\]|\*[^*\n]{1,60}\*|https?://\S+"
+    r"|\([^()\d]{0,200}\)|(?<![\w,] )\([^()]{0,200}\)"  # figures stay only inside a sentence
+)
 _LINE_START = re.compile(r"^[ \t]*(?:[-#>*]+ |\d{1,2}[.)] |(?:agent|assistant|reply|you): *)+", re.I | re.M)
 _OURS = re.compile(  # our own prompt or note, parroted
     r"(?:^|(?<=[.!?] ))(?:voice(?: note)?|note|caller|tone|emotion|intensity|strategy|background|system):.*"
@@ -23,7 +32,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!
 def speakable(draft: str) -> str:
     """At most three plain sentences; empty if the draft is nonsense."""
     text = _THINKING.sub(" ", draft[:_MAX_CHARACTERS]).replace("\u2019", "'")
-    text = _ASIDE.sub(" ", _BOLD.sub(r"\1", _LINK.sub(r"\1", text)))
+    text = _ASIDE.sub(" ", _STRESSED.sub(r"\1", _BOLD.sub(r"\1", _LINK.sub(r"\1", text))))
     text = _OURS.sub(" ", _LINE_START.sub("", text))
     if "{" in text or "}" in text:
         return ""

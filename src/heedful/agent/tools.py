@@ -31,16 +31,18 @@ class Tool:
     @classmethod
     def of(cls, function: Callable[..., object]) -> Self:
         """The LLM is told the function's name, docstring and parameters."""
-        if inspect.iscoroutinefunction(function):
-            raise HeedfulError(f"the agent's tools are plain functions, and {function.__name__} is async")
+        if inspect.iscoroutinefunction(function) or not hasattr(function, "__name__"):
+            raise HeedfulError(f"a tool must be a named function that is not async, unlike {function!r}")
         fields: dict[str, Any] = {
             name: (
                 Any if p.annotation is p.empty else p.annotation,
                 ... if p.default is p.empty else p.default,
             )
             for name, p in inspect.signature(function, eval_str=True).parameters.items()
+            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         }
-        model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        strict = ConfigDict(extra="forbid", allow_inf_nan=False)
+        model = create_model(function.__name__, __config__=strict, **fields)
         description, schema = inspect.getdoc(function) or "", model.model_json_schema()
         spec = ToolSpec(name=function.__name__, description=description, parameters=schema)
         return cls(spec, function, lambda arguments: dict(model.model_validate(arguments)))
@@ -57,11 +59,11 @@ class Tool:
             logger.exception("the tool %s failed", self.spec.name)
             raise ProviderError(f"the tool {self.spec.name} failed") from error
 
-    def invited_by(self, words: str) -> bool:
-        """Whether the caller agrees to something, or names this action, and refuses nothing."""
+    def invited_by(self, words: str, has_run: bool = False) -> bool:
+        """Whether the caller refuses nothing, and names this action or, before it has run, just agrees."""
         own = set(_LONG_WORD.findall(f"{self.spec.name} {self.spec.description}".lower())) - _VAGUE
         named = own.intersection(_LONG_WORD.findall(words.lower()))
-        return wording.agrees(words) or (bool(named) and wording.reply(words) == "other")
+        return wording.reply(words) == "other" if named else not has_run and wording.agrees(words)
 
 
 def parsed(wanted: ToolCall, tools: dict[str, Tool]) -> ToolCall:

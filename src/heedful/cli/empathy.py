@@ -26,6 +26,9 @@ def empathy(
     with needs_extra("agent"):
         from heedful.bench.empathy import Exchange, choose, converse, score
     chosen = choose(read_manifest(manifest, corpora=corpus or ()).clips, clips)
+    if exchanges:
+        with writing(exchanges):
+            exchanges.open("a").close()  # fail now, not after the run
     writer, held, failed = options.make_llm(llm, model, timeout), list[Exchange](), False
     for clip in progress(chosen, len(chosen), "Talking"):
         try:

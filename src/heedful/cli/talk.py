@@ -1,4 +1,6 @@
+import logging
 import time
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -50,8 +52,13 @@ def talk(
     paths = [out / f"reply-{number:02}.wav" for number in range(1, len(files) + 1)]
     if clash := {path.resolve() for path in paths} & {Path(name).resolve() for name in files}:
         raise HeedfulError(f"a reply would overwrite {clash.pop()}: choose another --out")
-    with writing(paths[0]):
+    if out.is_file():
+        raise HeedfulError(f"--out must be a folder, and {out} is a file")
+    logging.getLogger("pypdf").setLevel(logging.ERROR)  # its remarks would bury our one line
+    with writing(paths[0]), warnings.catch_warnings(record=True) as skipped:
         sources: list[Source] = [Documents(documents)] if documents else []
+    for warning in skipped:
+        complain(warning.message, documents)
     agent = Agent(
         call,
         role=role or DEFAULT_ROLE,

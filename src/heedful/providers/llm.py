@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import openai
+from pydantic_core import from_json
 
 from heedful.errors import ProviderError
-from heedful.providers.endpoint import client, explained
+from heedful.providers.endpoint import client, explained, in_time
 from heedful.records import Arguments, Record
 
 Message = dict[str, Any]  # in OpenAI's chat format
@@ -44,11 +45,14 @@ class RemoteLLM:
 
     def complete(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> Completion:
         with explained("the LLM"):
-            response = self._client.chat.completions.create(
-                model=self._model,
-                messages=_one_system_message(messages),
-                tools=chat_tools(tools) or openai.omit,
-                max_completion_tokens=MAX_TOKENS,
+            response = in_time(
+                self._client,
+                lambda: self._client.chat.completions.create(
+                    model=self._model,
+                    messages=_one_system_message(messages),
+                    tools=chat_tools(tools) or openai.omit,
+                    max_completion_tokens=MAX_TOKENS,
+                ),
             )
             return read_message(response.choices[0].message)
 
@@ -65,9 +69,10 @@ def chat_tools(tools: Sequence[ToolSpec]) -> list[Any]:
 
 def read_message(message: Any) -> Completion:
     try:
+        # Unlike json.loads, it refuses NaN, half a surrogate pair and endless nesting.
         calls = [
-            ToolCall(name=call.function.name, arguments=json.loads(call.function.arguments or "{}"))
-            for call in message.tool_calls or ()
+            ToolCall(name=wanted.name, arguments=from_json(wanted.arguments or "{}", allow_inf_nan=False))
+            for wanted in (call.function for call in message.tool_calls or ())
         ]
     except ValueError as error:
         raise ProviderError("the LLM called a tool with arguments that are not a JSON object") from error

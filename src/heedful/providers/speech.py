@@ -13,7 +13,7 @@ from heedful.audio.channels import load
 from heedful.audio.decode import Recording
 from heedful.audio.resample import NOTHING, resample
 from heedful.errors import ModelError, ProviderError, one_line
-from heedful.providers.endpoint import client, explained
+from heedful.providers.endpoint import client, explained, in_time
 from heedful.records import RATE, Audio, Floats, Record
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"  # trained on public-domain speech
@@ -59,9 +59,12 @@ class PiperVoice:
         )
         pause = np.zeros(round(delivery.pause_seconds * own.sample_rate), np.float32)
         parts = [NOTHING]
-        for chunk in self._piper.synthesize(text, config):
-            spoken = resample(_trimmed(chunk.audio_float_array), faster, own.sample_rate)
-            parts += [_at_level(spoken, delivery.level_db), pause]
+        try:
+            for chunk in self._piper.synthesize(text, config):
+                spoken = resample(_trimmed(chunk.audio_float_array), faster, own.sample_rate)
+                parts += [_at_level(spoken, delivery.level_db), pause]
+        except Exception as error:  # ONNX Runtime raises many unrelated types
+            raise ProviderError(f"the voice failed: {one_line(error)[:200]}") from error
         return Audio(np.concatenate(parts), own.sample_rate)
 
 
@@ -76,12 +79,15 @@ class RemoteVoice:
 
     def say(self, text: str, delivery: Delivery) -> Audio:
         with explained("the speech endpoint"):
-            response = self._client.audio.speech.create(
-                model=self._model,
-                voice=self._name,
-                input=text,
-                instructions=delivery.instruction,
-                response_format="wav",
+            response = in_time(
+                self._client,
+                lambda: self._client.audio.speech.create(
+                    model=self._model,
+                    voice=self._name,
+                    input=text,
+                    instructions=delivery.instruction,
+                    response_format="wav",
+                ),
             )
             samples = load(Recording(response.content), channel=0)
         if not samples.any():

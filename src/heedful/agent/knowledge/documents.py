@@ -48,15 +48,15 @@ def _hidden(path: Path) -> bool:
 
 
 def _text(file: Path) -> str:
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise DataError(f"{file}: larger than {MAX_FILE_BYTES:,} bytes")
     try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise DataError(f"{file}: larger than {MAX_FILE_BYTES:,} bytes")
         if file.suffix.lower() == ".pdf":
             return "\n\n".join(page.extract_text() for page in pypdf.PdfReader(file).pages)
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise DataError(f"{file}: not UTF-8 text; save it as UTF-8") from error
-    except (OSError, pypdf.errors.PyPdfError) as error:
+    except Exception as error:  # on a damaged or encrypted file, pypdf raises many unrelated types
         raise DataError(f"{file}: cannot be read: {one_line(error)}") from error
 
 

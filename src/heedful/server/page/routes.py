@@ -79,7 +79,7 @@ async def _follow(socket: WebSocket, visit: Visit) -> None:
         elif signal.type == "quiet":
             await visit.fall_silent()
         else:
-            {"interrupt": visit.interrupt, "played": visit.call.asked}[signal.type]()
+            {"interrupt": visit.interrupt, "played": visit.played}[signal.type]()
 
 
 async def _receive(socket: WebSocket, seconds: float) -> bytes | str:

@@ -35,13 +35,14 @@ class Visit:
         self._agents: dict[Mode, Answerer] = {}
         self._latest: tuple[int, Turn] | None = None  # the turn that is waiting for its replies
         self._waiting = asyncio.Event()
+        self._asking = False  # whether the latest reply is the guard's question, voiced to its end
 
     async def __aenter__(self) -> Self:
         self._answering = asyncio.create_task(self._answer_turns())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.interrupt()
+        self._drop_replies()
         self._answering.cancel()
 
     async def listen(self, chunk: bytes) -> None:
@@ -59,12 +60,22 @@ class Visit:
             await send(self._socket, "error", message=str(error))
 
     def interrupt(self) -> None:
+        """Only the reply on show: the other is still wanted for the comparison."""
+        if self._agents:
+            self._agents[self.shown][0].interrupt()
+
+    def played(self) -> None:
+        if self._asking:
+            self.call.asked()
+
+    def _drop_replies(self) -> None:
         self._latest = None
         for agent, _ in self._agents.values():
             agent.interrupt()
 
     async def _heard(self, turn: Turn) -> None:
-        self.interrupt()
+        self._drop_replies()
+        self._asking = False
         self._latest = index, _ = len(self.call.turns), turn
         verdict = self.call.preview(self._scene.tool).model_dump()
         await send(self._socket, "turn", index=index, **turn.model_dump(), verdict=verdict)
@@ -93,6 +104,8 @@ class Visit:
         loop, tell = asyncio.get_running_loop(), partial(send, self._socket, index=index, mode=mode)
         agent, view = self._agents[mode]
         reply = await asyncio.to_thread(agent.respond, view(turn), play, asked=False)
+        if reply.held is not None and index == len(self.call.turns):
+            self._asking = reply.held.say in reply.text
         await tell("reply", **reply.summary())
 
     def _make_agents(self) -> dict[Mode, Answerer]:

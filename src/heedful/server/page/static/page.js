@@ -7,7 +7,7 @@ const $ = (selector, within = document) => within.querySelector(selector);
 const choices = $("#choices").elements;
 const say = (status) => { $("#status").textContent = status; };
 
-let socket, opened, microphone;
+let socket, opened, microphone, switching;
 let turn; // the latest: its number, its element, and each mode's speech and reply
 let hasAgent; // undefined while the models load
 const speaker = { context: null, playing: new Set(), until: 0, muted: false };
@@ -49,7 +49,7 @@ const on = {
 
   agent({ ready }) {
     hasAgent = ready;
-    if (ready) say("Ready.");
+    if (ready) say(turn && !speaker.muted ? "Thinking." : "Ready.");
     else if (!$("#status").textContent.startsWith("Sorry")) say("Ready, without replies: those need the extra [agent].");
   },
 
@@ -80,7 +80,7 @@ const on = {
     if (index !== turn?.index) return;
     turn[mode].finished = true;
     $(".reply", answer(mode)).textContent = reply;
-    $(".tone", answer(mode)).textContent = fault ?? `Spoken in a ${tone.emotion} voice`;
+    $(".tone", answer(mode)).textContent = fault ?? (reply ? `Spoken in a ${tone.emotion} voice` : "Interrupted");
     for (const { tool, decision } of verdicts) {
       showVerdict(mode, decision, `${tool} ${decision === "allow" ? "ran" : `was ${DECISIONS[decision]}`}`);
     }
@@ -104,7 +104,8 @@ function play(wav) {
   const source = context.createBufferSource();
   const bytes = Uint8Array.from(atob(wav), (character) => character.charCodeAt(0));
   speaker.playing.add(source);
-  say("Speaking.");
+  // A dropped file is no gesture, and without one the browser keeps quiet.
+  say(navigator.userActivation?.hasBeenActive === false ? "Click or press a key to hear the reply." : "Speaking.");
   // Chained, so that sentences start in order however long each takes to decode.
   speaker.queue = Promise.all([context.decodeAudioData(bytes.buffer), speaker.queue]).then(([buffer]) => {
     if (!speaker.playing.has(source)) return;
@@ -132,6 +133,7 @@ function hush() {
 }
 
 function interrupt() {
+  if (!turn) return;
   hush();
   speaker.muted = true;
   signal("interrupt");
@@ -141,6 +143,8 @@ function interrupt() {
 // Listening
 
 async function toggleMicrophone() {
+  if (switching) return; // a second press would open a second microphone, which nothing could close
+  switching = true;
   if (microphone) {
     microphone.stream.getTracks().forEach((track) => track.stop());
     microphone.context.close();
@@ -154,6 +158,7 @@ async function toggleMicrophone() {
       say("The microphone is not available. It needs your permission, and localhost or HTTPS.");
     }
   }
+  switching = false;
   $("#speak").ariaPressed = Boolean(microphone);
   $("#speak").textContent = microphone ? "Stop listening" : "Speak";
 }
@@ -178,7 +183,7 @@ async function openMicrophone() {
 function hearFile(file) {
   if (!file) return;
   if (file.size > MAX_FILE_BYTES) return say("Sorry: a file is one turn, of at most 16 MB.");
-  hush();
+  interrupt();
   say("Hearing.");
   send(new Blob([FILE, file]));
 }
@@ -189,7 +194,9 @@ $("#choices").onchange = ({ target }) => {
   signal("mode");
   hush();
   speaker.muted = false;
-  turn?.[target.value].speech.forEach(play);
+  if (!turn || !hasAgent) return;
+  say(turn[target.value].finished ? "Your turn." : "Thinking.");
+  turn[target.value].speech.forEach(play);
 };
 $("#unlock").onsubmit = (event) => {
   event.preventDefault();
@@ -204,7 +211,8 @@ $("#file").onchange = ({ target }) => {
   hearFile(target.files[0]);
   target.value = "";
 };
-document.onkeydown = ({ key }) => { if (key === "Escape") interrupt(); };
+document.onclick = () => { speaker.context?.resume(); };
+document.onkeydown = ({ key }) => { key === "Escape" ? interrupt() : speaker.context?.resume(); };
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();
