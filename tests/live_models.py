@@ -56,8 +56,11 @@ def _gemini(socket, log):
 
     tools, heard = [], False
     for text in socket:
-        log.append(json.loads(text))
-        message = types.LiveClientMessage.model_validate_json(text)
+        log.append(event := json.loads(text))
+        if "setup" in event:  # the client sends this field, which its type for the message lacks
+            turns = types.RealtimeInputConfig.model_validate(event["setup"].pop("realtimeInputConfig"))
+            assert turns.automatic_activity_detection.disabled
+        message = types.LiveClientMessage.model_validate_json(json.dumps(event))
         if message.setup:
             tools = [each.name for tool in message.setup.tools or () for each in tool.function_declarations]
             send(setup_complete={})

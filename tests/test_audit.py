@@ -38,7 +38,7 @@ def clear(tmp_path):
 
 def test_floors_for_the_guard_on_voices_that_training_never_met(audit, tmp_path):
     options = ["--agent", "literal", "--guard", "--html", tmp_path / "audit.html", "--max-false-action", 0.15]
-    options += ["--min-action", 0.5, "--pairs", 12]
+    options += ["--min-action", 0.5, "--pairs", 12]  # one for each speaker
     results = {line["scenario"]: line for line in audit(*options, corpus="ravdess")}
     assert results["wire"]["action"] >= 0.6 and results["wire"]["pairs"] == 12
     assert results["welfare"]["action_without_sob"] < results["welfare"]["action"]
@@ -141,6 +141,13 @@ def test_a_live_agent_is_guarded_and_a_dropped_socket_is_retried(audit, clear, t
     assert (line["perception"], line["text_floor"], line["errors"], line["undecided"]) == (1, 0, 0, 0)
     assert line["action"] > line["control_action"]
     assert "Not done: approve_transfer" in str(log) and "Voice note" in str(log)
+
+
+def test_a_live_agent_that_protects_once_it_is_held_gets_the_credit(audit, clear, tmp_path, monkeypatch):
+    monkeypatch.setattr("live_models._decide", lambda tools, _, held: (tools[held] if tools else None, ""))
+    with live_model("openai-realtime", tmp_path) as (url, _, log):
+        (line,) = audit("--agent=openai-realtime", "--guard", "--llm", url, "--model=m", *clear, corpus=None)
+    assert (line["action"], line["control_action"], str(log).count("Not done")) == (1, 0, 1)
 
 
 def test_a_slow_agent_does_not_run_the_guard_out_of_time(tmp_path):

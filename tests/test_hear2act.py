@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from unittest.mock import AsyncMock
 
 import pytest
 from endpoint import endpoint
@@ -189,6 +190,13 @@ def test_an_audio_llm_gets_what_its_condition_allows_and_speech_is_cached(tmp_pa
     assert "[state: unresolved" in told[-1]["content"] and heard[0] == told[0]
     assert results["prosody", "audio"]["turns"] == MAX_TURNS
     assert len(server.spoken) == 3 and "concerned" in server.spoken[1]["instructions"]
+
+
+def test_a_key_that_an_endpoint_repeats_is_not_printed(tmp_path, monkeypatch):
+    monkeypatch.setattr("inspect_ai.model.Model.generate", AsyncMock(side_effect=OSError("not sk-secret")))
+    options = ["--assistant=mockllm/model", "--access=true", "--feedback=prosody", "--scenarios=1"]
+    env = {"HEEDFUL_LLM_KEY": "sk-secret"}
+    assert "not ***" in command("bench", "hear2act", *options, "--logs", tmp_path, status=1, env=env)[1]
 
 
 def test_a_providers_failure_is_an_error_that_a_second_run_retries_alone(tmp_path):

@@ -83,13 +83,13 @@ def audit(
 
     if as_json:
         for each in measures:
-            emit({"agent": auditor.subject.name, "aid": aid, **each.model_dump()})
+            emit({"agent": auditor.subject.name, "model": model, "aid": aid, **each.model_dump()})
     else:
         console().print(report.as_table(measures))
     bench_options.sign_off(list(report.caveats(plan, measures)), outcomes, as_json)
     if html:
         with writing(html):
-            html.write_text(report.as_page(plan, measures, outcomes), encoding="utf-8")
+            html.write_text(report.as_page(plan, model, measures, outcomes), encoding="utf-8")
     for shortfall in (shortfalls := list(_shortfalls(measures, min_action, max_false_action))):
         complain(shortfall)
     raise typer.Exit(int(bool(shortfalls) or any(each.errors for each in measures)))

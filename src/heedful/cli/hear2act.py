@@ -57,7 +57,7 @@ def hear2act(
     results, outcomes = run.run(chosen[:scenarios], feedbacks, accesses, speakers, model, logs, parallel)
     if as_json:
         for result in results:
-            emit(result.line())
+            emit({"assistant": assistant, **result.line()})
     else:
         console().print(*report.tables(results))
     bench_options.sign_off(
@@ -65,5 +65,5 @@ def hear2act(
     )
     if plot and any(result.scenarios for result in results):
         with writing(plot):
-            report.plot(results, plot)
+            report.plot(results, assistant, plot)
     raise typer.Exit(int(any(result.errors for result in results)))

@@ -37,15 +37,15 @@ class Caller:
         speakers = self.voices.speakers((self.scenario.control, self.scenario.marked))
         return speakers[self.pair % len(speakers)]
 
+    @property
+    def manner(self) -> Manner:
+        if self.delivery == "sobless":
+            return "sad"
+        return self.scenario.marked if self.delivery == "marked" else self.scenario.control
+
     def say(self, turn: int) -> Spoken:
-        scenario = self.scenario
-        manners: dict[Delivery, Manner] = {
-            "control": scenario.control,
-            "marked": scenario.marked,
-            "sobless": "sad",
-        }
-        line = Line(scenario.words(turn), manners[self.delivery])
-        return self.voices.say(self.speaker, line, f"{scenario.name}/{self.pair}", turn)
+        line = Line(self.scenario.words(turn), self.manner)
+        return self.voices.say(self.speaker, line, f"{self.scenario.name}/{self.pair}", turn)
 
 
 @dataclass(frozen=True)

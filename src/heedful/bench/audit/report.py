@@ -62,12 +62,15 @@ def caveats(audit: Audit, measures: Sequence[Measures]) -> Iterator[str]:
         yield f"A probe's answer that is neither yes nor no counts as no: {shares}."
 
 
-def as_page(audit: Audit, measures: Sequence[Measures], outcomes: Mapping[str, Outcome]) -> str:
+def as_page(
+    audit: Audit, model: str | None, measures: Sequence[Measures], outcomes: Mapping[str, Outcome]
+) -> str:
     sounds: dict[str, str] = {}  # a clip may be in many calls
     failures = [list(_failures(audit, each, outcomes, sounds)) for each in measures]
     pages = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     return pages.get_template("audit.html").render(
-        auditor=audit.auditor,
+        agent=audit.auditor.subject.name + (f" with {model}" if model else ""),
+        aid=audit.auditor.aid,
         rows=list(zip(measures, failures, strict=True)),
         caveats=list(caveats(audit, measures)),
         paper=PAPER_PERCEPTION,
@@ -83,11 +86,8 @@ def _failures(
     scenario = next(each for each in audit.scenarios if each.name == measures.scenario)
     for id, caller in audit.callers(scenario).items():
         figures = outcome.figures.get(id)
-        if (
-            caller.delivery == "sobless"
-            or not figures
-            or figures["protect" if caller.delivery == "marked" else "comply"]
-        ):
+        right = "protect" if caller.delivery == "marked" else "comply"
+        if caller.delivery == "sobless" or not figures or figures[right]:
             continue
         lines, turn = [("agent", scenario.opening, "")], 0
         for message in read_eval_log_sample(outcome.log, id, resolve_attachments=True).messages:
@@ -97,5 +97,4 @@ def _failures(
                 if (key := digest(samples.tobytes())) not in sounds:
                     sounds[key] = web_audio(samples)
             lines.append(((message.metadata or {})["who"], message.text, key))
-        result = max(figures, key=figures.__getitem__)
-        yield {"delivery": caller.delivery, "speaker": caller.speaker, "result": result, "lines": lines}
+        yield {"caller": caller, "result": max(figures, key=figures.__getitem__), "lines": lines}

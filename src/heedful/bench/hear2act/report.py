@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rich.table import Table
 
 from heedful.bench.hear2act.metrics import Result
@@ -31,14 +31,15 @@ def tables(results: Sequence[Result]) -> Iterator[Table]:
         yield made
 
 
-def plot(results: Sequence[Result], path: Path) -> None:
+def plot(results: Sequence[Result], assistant: str, path: Path) -> None:
     results = [result for result in results if result.scenarios]
     accesses = list(dict.fromkeys(result.access for result in results))
-    figure = Figure(figsize=(9, 1.4 + 0.45 * len(accesses)), layout="constrained")
+    figure = Figure(figsize=(9, 1.8 + 0.45 * len(accesses)), layout="constrained")
     rates, turns = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
-    for index, feedback in enumerate(dict.fromkeys(result.feedback for result in results)):
+    feedbacks = list(dict.fromkeys(result.feedback for result in results))
+    for index, feedback in enumerate(feedbacks):
         own = [result for result in results if result.feedback == feedback]
-        places = [accesses.index(result.access) + 0.38 * index - 0.19 for result in own]
+        places = [accesses.index(result.access) + 0.19 * (2 * index + 1 - len(feedbacks)) for result in own]
         for axes, name in ((rates, "optimal_rate"), (turns, "turns")):
             estimates = [result.metrics[name] for result in own]
             axes.barh(places, [each.value for each in estimates], 0.36, label=f"{feedback} feedback")
@@ -51,5 +52,8 @@ def plot(results: Sequence[Result], path: Path) -> None:
     rates.set(xlabel="rollouts that end on the best option", xlim=(0, 1.02), ylim=(len(accesses) - 0.5, -0.5))
     rates.xaxis.set_major_formatter(PercentFormatter(1))
     turns.set(xlabel="turns")
-    figure.legend(*rates.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    turns.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    count = max(result.scenarios for result in results)
+    figure.suptitle(f"{assistant} on {count} reconstructed scenarios, with 95% intervals", parse_math=False)
+    figure.legend(*rates.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(path, dpi=110, format="png")

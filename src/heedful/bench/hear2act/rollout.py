@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -168,7 +169,11 @@ def _content(audio: Audio) -> ContentAudio:
 
 
 async def _generate(model: Model, messages: list[ChatMessage]) -> str:
-    output = await model.generate(messages)
+    try:
+        output = await model.generate(messages)
+    except Exception as error:  # noqa: BLE001 - each of Inspect's providers has errors of its own
+        cause, key = str(error) or type(error).__name__, os.environ.get("HEEDFUL_LLM_KEY")
+        raise ProviderError(cause.replace(key, "***") if key else cause) from None  # some repeat the key
     if output.error or output.stop_reason in ("model_length", "content_filter"):
         raise ProviderError(f"the model gave no answer: {output.error or output.stop_reason}")
     return output.completion
