@@ -1,6 +1,6 @@
 """Prints the path of a SmolLM as a file for llama.cpp, made once from its makers' weights.
 
-`3B` is SmolLM3, the LLM of the published benchmarks. The tests use SmolLM2 `135M`.
+`3B` is SmolLM3, which Modelfile serves for the published benchmarks. The tests use SmolLM2 `135M`.
 """
 
 import json
@@ -18,30 +18,6 @@ _CHAT = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
-# SmolLM3's own format, without reasoning. Its makers' template leaves out earlier tool calls, and so
-# llama.cpp cannot work out how to read new ones.
-_CHAT_WITH_TOOLS = """\
-{{- '<|im_start|>system\\n## Metadata\\n\\nReasoning Mode: /no_think\\n\\n## Custom Instructions\\n\\n' }}
-{%- if messages[0].role == 'system' %}{{ messages[0].content + '\\n\\n' }}{% endif %}
-{%- if tools %}
-  {{- '### Tools\\n\\nYou may call one or more functions to assist with the user query.\\n' }}
-  {{- 'You are provided with function signatures within <tools></tools> XML tags:\\n\\n<tools>\\n' }}
-  {%- for tool in tools %}{{ tool | tojson }}{{ '\\n' }}{% endfor %}
-  {{- '</tools>\\n\\nFor each function call, return a json object with function name and arguments within ' }}
-  {{- '<tool_call></tool_call> XML tags:\\n<tool_call>\\n' }}
-  {{- '{"name": <function-name>, "arguments": <args-json-object>}\\n</tool_call>\\n\\n' }}
-{%- endif %}
-{{- '<|im_end|>\\n' }}
-{%- for m in messages if m.role != 'system' %}
-  {{- '<|im_start|>assistant\\n<think>\\n\\n</think>\\n' if m.role == 'assistant' else '<|im_start|>user\\n' }}
-  {{- m.content or '' }}
-  {%- for call in m.tool_calls or [] %}
-    {{- '<tool_call>\\n{"name": "' + call.function.name + '", "arguments": ' }}
-    {{- call.function.arguments | tojson }}{{ '}\\n</tool_call>' }}
-  {%- endfor %}
-  {{- '<|im_end|>\\n' }}
-{%- endfor %}
-{%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n<think>\\n\\n</think>\\n' }}{% endif %}"""
 _SMOLLM3_FILES = ("config.json", "tokenizer.json", *(f"model-0000{n}-of-00002.safetensors" for n in (1, 2)))
 
 
@@ -76,7 +52,7 @@ def _write(size: str, path: Path) -> None:
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_CHAT_WITH_TOOLS if third else _CHAT)
+    writer.add_chat_template(_CHAT)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for shard in sorted(checkpoint.glob("*.safetensors")):
@@ -86,7 +62,8 @@ def _write(size: str, path: Path) -> None:
                 if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbours, not halves
                     halves = array.reshape(-1, 2, config["hidden_size"] // heads // 2, array.shape[1])
                     array = halves.swapaxes(1, 2).reshape(array.shape)
-                kind = gguf.GGMLQuantizationType["Q8_0" if array.ndim == 2 else "F32"]
+                bits = "Q4_0" if third and "embed" not in name else "Q8_0"
+                kind = gguf.GGMLQuantizationType[bits if array.ndim == 2 else "F32"]
                 writer.add_tensor(
                     names.get_name(name, (".weight",)), gguf.quantize(array, kind), raw_dtype=kind
                 )
