@@ -1,5 +1,7 @@
 """Input as it really comes must read like the clean file, and bad input must name its cause."""
 
+import errno
+import io
 import struct
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,6 +11,7 @@ import pytest
 from support import AFRAID, CALM, ORDER, RATE, joined, path, samples, saved
 
 from heedful import Audio, AudioError, Call
+from heedful.audio.decode import Recording
 
 
 def two_turns():
@@ -196,3 +199,17 @@ def test_neither_a_url_nor_a_playlist_is_followed(tmp_path, monkeypatch):
                 heard(name)
         server.shutdown()
     assert requests == []
+
+
+@pytest.mark.parametrize("good_bytes", [0, 100_000])
+def test_a_failing_disk_is_an_error_and_not_the_end_of_the_recording(monkeypatch, good_bytes):
+    class Failing(io.BytesIO):
+        def read(self, size):
+            if self.tell() >= good_bytes:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    content = saved(two_turns())
+    monkeypatch.setattr(Recording, "_open_file", lambda _: Failing(content))
+    with pytest.raises(AudioError, match="cannot be read: Input/output error"):
+        heard(content)

@@ -326,6 +326,10 @@ def test_with_a_key_everything_but_health_needs_it():
 def test_the_command_serves_on_loopback_and_needs_a_key_for_anything_else():
     refused = heedful("serve", "--policy", "banking", "--host", "0.0.0.0", status=1, env={"HEEDFUL_KEY": ""})
     assert "HEEDFUL_KEY" in refused.stderr
+    assert (
+        "--model"
+        in heedful("serve", "--policy", "banking", "--llm", "http://127.0.0.1:1/v1", status=1).stderr
+    )
     command = [sys.executable, "-m", "heedful", "serve", "--port", "0", "--policy", "banking"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

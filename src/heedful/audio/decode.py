@@ -79,7 +79,8 @@ class Recording:
         raise AudioError("this is a folder or a device, not a file" if path.exists() else "no such file")
 
     def _open_container(self, file: BinaryIO) -> InputContainer:
-        if not (start := file.read(4)):
+        unnamed = _Unnamed(file)
+        if not (start := unnamed.read(4)):
             raise NotAudioError("the file is empty")
         file.seek(0)
         name, options = None, dict(_OPTIONS)
@@ -89,7 +90,7 @@ class Recording:
             rate, name = raw_format(self.rate, self.encoding)
             options["sample_rate"] = str(rate)
         try:
-            return av.open(_Unnamed(file), "r", name, options, metadata_errors="ignore")
+            return av.open(unnamed, "r", name, options, metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:
             raise NotAudioError(
                 "not an audio file, or too damaged to open. A playlist is refused; "
@@ -101,7 +102,13 @@ class _Unnamed:
     """Hides a file's name from FFmpeg, so that its content decides the format and not its extension."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.read, self.seek, self.tell = file.read, file.seek, file.tell
+        self._read, self.seek, self.tell = file.read, file.seek, file.tell
+
+    def read(self, size: int) -> bytes:
+        try:
+            return self._read(size)
+        except OSError as error:  # a failing disk must not pass for the end of the recording
+            raise AudioError(f"the file cannot be read: {error.strerror}") from error
 
 
 def _split(audio: Audio) -> Iterator[Audio]:

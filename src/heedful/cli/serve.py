@@ -54,7 +54,12 @@ def serve(
         upstream_key=os.environ.get("HEEDFUL_UPSTREAM_KEY") or None,
         max_calls=max_calls,
     )
-    Call(log=log)  # an unwritable log should fail now, not on the first caller
+    Call(log=log)  # an unwritable log or a mistyped endpoint should fail now, not on the first caller
+    with needs_extra("agent"):
+        if llm:
+            options.make_llm(llm, model)
+        if speech:
+            options.make_voice(speech, speech_model, voice)
     listener = listen(host, port, settings)
     name = f"[{host}]" if ":" in host else host
     print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)

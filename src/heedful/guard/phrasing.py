@@ -59,10 +59,10 @@ def description(reading: Reading, flags: list[Cue]) -> str:
         mood = "Sounds " + " and ".join(_SOUNDS[cue] for cue in flags)
     else:
         mood = "Sounds cheerful" if reading.emotions["happy"] > 0.7 else "No marked emotion"
-    return f"{mood}. {_delivery(reading.prosody)}."
+    return f"{mood}. {_delivery(reading.prosody, bool(flags))}."
 
 
-def _delivery(prosody: Prosody) -> str:
+def _delivery(prosody: Prosody, marked: bool) -> str:
     traits = [
         _phrase(prosody.pitch_range_semitones, _RANGE),
         _phrase(prosody.pitch_rise_semitones, _RISE),
@@ -75,7 +75,9 @@ def _delivery(prosody: Prosody) -> str:
             prosody.syllables_per_second, _SYLLABLE_RATE
         )
         traits.insert(0, _phrase(prosody.pause_ratio, _PAUSES))
-        manner.append(_phrase(prosody.certainty, _CERTAINTY))
+        certainty = _phrase(prosody.certainty, _CERTAINTY)
+        # It measures only fluency, and the frightened can be fluent.
+        manner.append("" if marked and "assured" in certainty else certainty)
     speaks = ", with ".join(filter(None, [f"Speaks {pace}", _listed(traits)]))
     return "; ".join(filter(None, [speaks, _listed(manner)]))
 
