@@ -1,6 +1,6 @@
 """Prints the path of a SmolLM as a file for llama.cpp, made once from its makers' weights.
 
-`3B` is SmolLM3, which Modelfile serves for the published benchmarks. The tests use SmolLM2 `135M`.
+`3B` is SmolLM3, the LLM of the published benchmarks. The tests use SmolLM2 `135M`.
 """
 
 import json

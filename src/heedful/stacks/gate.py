@@ -9,7 +9,7 @@ from heedful.errors import PolicyError
 from heedful.guard.policy import Policy
 from heedful.records import Verdict
 
-SPOKEN_SHARE = 0.65  # of the question's words, in order: LLMs reword a little
+SPOKEN_SHARE = 0.6  # of the question's words, in order: LLMs reword a little
 
 _WORD = re.compile(
     r"[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]+|[^\W\d_]"
