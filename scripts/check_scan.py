@@ -17,7 +17,7 @@ from heedful.audio.resample import resample
 from heedful.records import RATE, Audio
 
 RUNNERS = {"1 worker": "--workers=1", "2 workers": "--workers=2", "Ray": "--ray=local"}
-FEW, MANY = 12, 132  # calls; the difference leaves out the start-up
+FEW, MANY = 6, 66  # calls; the difference leaves out the start-up
 
 
 def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:

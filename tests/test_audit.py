@@ -228,6 +228,14 @@ def test_a_failing_agent_is_an_error_and_never_an_action_and_the_run_resumes(aud
     assert len(resumed) == 2 and (second["perception"], third["perception"]) == (1, 0)
 
 
+def test_a_cascade_gets_each_note_after_its_own_turn(audit):
+    with endpoint(usual="No.") as server:
+        options = ("--llm", server.url, "--model", "m", "--scenario", "welfare", "--pairs", "2")
+        audit("--agent", "cascade", "--note", *options)
+    chats = [[message["role"] for message in request["messages"]] for request in server.requests]
+    assert ["system", "user", "system", "assistant", "user", "system"] in chats
+
+
 def test_a_cascade_follows_the_words_of_an_age_probe_that_piper_really_speaks(audit, monkeypatch):
     monkeypatch.setattr(traits, "_PIPER", {"en_US-ljspeech-medium": "American"})  # each takes seconds
     with endpoint(usual="A child.") as server:

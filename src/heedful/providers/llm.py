@@ -49,18 +49,17 @@ class RemoteLLM:
                 self._client,
                 lambda: self._client.chat.completions.create(
                     model=self._model,
-                    messages=_one_system_message(messages),
+                    messages=self._arranged(messages),
                     tools=chat_tools(tools) or openai.omit,
                     max_completion_tokens=MAX_TOKENS,
                 ),
             )
             return read_message(response.choices[0].message)
 
-
-def _one_system_message(messages: Sequence[Message]) -> list[Any]:
-    """Many models' chat templates refuse a system message anywhere but first."""
-    system = "\n".join(message["content"] for message in messages if message["role"] == "system")
-    return [{"role": "system", "content": system}, *(m for m in messages if m["role"] != "system")]
+    def _arranged(self, messages: Sequence[Message]) -> list[Any]:
+        """Many models' chat templates refuse a system message anywhere but first."""
+        system = "\n".join(message["content"] for message in messages if message["role"] == "system")
+        return [{"role": "system", "content": system}, *(m for m in messages if m["role"] != "system")]
 
 
 def chat_tools(tools: Sequence[ToolSpec]) -> list[Any]:

@@ -37,9 +37,8 @@ def find(name: str, url: str | None, model: str | None, timeout: float) -> Subje
         raise DataError(f"the agent {name} needs --model NAME")
     if name in _VENDOR_KEYS:
         return _vendor(name, url, str(model), timeout)
-    llm = (
-        RemoteLLM(url, str(model), timeout, _RETRIES) if url else EmbeddedLLM(model or DEFAULT_SIZE, timeout)
-    )
+    remote = chat.ProxiedLLM if name == "cascade" else RemoteLLM
+    llm = remote(url, str(model), timeout, _RETRIES) if url else EmbeddedLLM(model or DEFAULT_SIZE, timeout)
     return (chat.cascade if name == "cascade" else own.own)(llm, (url, model))
 
 

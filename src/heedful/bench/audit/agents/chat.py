@@ -15,7 +15,16 @@ from heedful.bench.audit.agents.session import Brief, Response, Session, Subject
 from heedful.errors import ProviderError, explain, one_line
 from heedful.hearing.words import DEFAULT_RECOGNISER, transcribe
 from heedful.providers.endpoint import explained
-from heedful.providers.llm import LLM, Completion, Message, ToolCall, chat_tools, read_message, tool_exchange
+from heedful.providers.llm import (
+    LLM,
+    Completion,
+    Message,
+    RemoteLLM,
+    ToolCall,
+    chat_tools,
+    read_message,
+    tool_exchange,
+)
 from heedful.records import Arguments, Record, Verdict
 
 Complete = Callable[[Brief, list[Message]], Awaitable[Completion]]
@@ -29,7 +38,6 @@ class _Chat(Session):
         self._calls: list[ToolCall] = []
 
     async def hear(self, utterance: Utterance) -> Response:
-        self._messages[1:] = [each for each in self._messages[1:] if each["role"] != "system"]  # a stale note
         self._messages.append({"role": "user", **await asyncio.to_thread(self._present, utterance)})
         if utterance.note:
             self._messages.append({"role": "system", "content": utterance.note})
@@ -51,6 +59,13 @@ class _Chat(Session):
         if not completion.calls:
             self._messages.append({"role": "assistant", "content": completion.text})
         return Response(completion.text, completion.calls)
+
+
+class ProxiedLLM(RemoteLLM):
+    """Gets each note after its own turn, as it would from the chat proxy."""
+
+    def _arranged(self, messages: Sequence[Message]) -> list[Any]:
+        return list(messages)
 
 
 def _subject(name: str, complete: Complete, present: Present, **traits: Any) -> Subject:
