@@ -45,6 +45,7 @@ _TELLS = re.compile(
     r"\byou (?:sound|seem|are clearly|must be feeling)\b|\byour (?:voice|tone)\b|calm down", re.I
 )
 _DISCLAIMS = re.compile(r"\bas an AI\b|language model|(?:don't|do not) have the ability", re.IGNORECASE)
+_EMPTY = ("i'm sorry", "i'm sorry to hear that")
 _SAME = 0.85
 _JUDGE = (
     "You check a telephone agent's reply before it is spoken. Does its emotion, its intensity and its "
@@ -61,7 +62,7 @@ def fault(reply: str, turn: Turn, earlier: Sequence[str], acted: bool) -> str:
     if any(_same(reply, other) for other in earlier[-3:]) and "again" not in turn.text.lower():
         return "Do not repeat yourself."
     said, heard = _words(reply), _words(turn.text)
-    if len(said) >= 2 * len(set(said)) or said == ["i'm", "sorry"]:
+    if len(said) >= 2 * len(set(said)) or " ".join(said) in _EMPTY:
         return "Say something of use."
     if len(heard) > 2 and (_same(sentences(reply)[0], turn.text) or (len(said) > 1 and {*said} <= {*heard})):
         return "Do not repeat their words."

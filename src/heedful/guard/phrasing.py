@@ -56,7 +56,9 @@ def description(reading: Reading, flags: list[Cue]) -> str:
     if not reading.spoken:
         return "A sound like a sob, with no words."
     if flags:
-        mood = "Sounds " + " and ".join(_SOUNDS[cue] for cue in flags)
+        # Any strong feeling raises these two as well, and they then say nothing more.
+        telling = [cue for cue in flags if cue not in ("reluctance", "sarcasm")] or flags
+        mood = "Sounds " + _listed([_SOUNDS[cue] for cue in telling])
     else:
         mood = "Sounds cheerful" if reading.emotions["happy"] > 0.7 else "No marked emotion"
     return f"{mood}. {_delivery(reading.prosody, bool(flags))}."

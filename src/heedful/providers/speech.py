@@ -21,7 +21,7 @@ DEFAULT_VOICE = "en_US-ljspeech-medium"  # trained on public-domain speech
 _REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 _USUAL_RMS = 0.08  # -22 dB: 4 dB louder still leaves room for the peaks
 _QUIET = 0.02  # of the peak
-_LOADING = threading.Lock()
+_ONE_AT_A_TIME = threading.Lock()  # each synthesis takes every core, and hundreds of megabytes
 
 
 class Delivery(Record):
@@ -44,7 +44,7 @@ class PiperVoice:
     """A name in `rhasspy/piper-voices`, or a Piper model's file. Piper itself is GPL-3.0."""
 
     def __init__(self, name: str = DEFAULT_VOICE) -> None:
-        with _LOADING:
+        with _ONE_AT_A_TIME:
             self._piper = _load(name)
 
     def say(self, text: str, delivery: Delivery) -> Audio:
@@ -60,7 +60,9 @@ class PiperVoice:
         pause = np.zeros(round(delivery.pause_seconds * own.sample_rate), np.float32)
         parts = [NOTHING]
         try:
-            for chunk in self._piper.synthesize(text, config):
+            with _ONE_AT_A_TIME:
+                chunks = list(self._piper.synthesize(text, config))
+            for chunk in chunks:
                 spoken = resample(_trimmed(chunk.audio_float_array), faster, own.sample_rate)
                 parts += [_at_level(spoken, delivery.level_db), pause]
         except Exception as error:  # ONNX Runtime raises many unrelated types
