@@ -16,7 +16,7 @@ def llama_server():
     if not (program := shutil.which("llama-server")):
         missing("llama-server is not on PATH")
     port = free_port()
-    options = f"--host 127.0.0.1 --port {port} --offline -c 4096 -n 40 --temp 0".split()
+    options = f"--host 127.0.0.1 --port {port} --offline -c 4096 -n 40 --temp 0 -t 1".split()
 
     def ready():
         assert server.poll() is None, "llama-server stopped"

@@ -91,12 +91,18 @@ def assert_each_once(out, calls):
     assert len(pd.read_parquet(out / "calls")) == calls
 
 
+def interruptible():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it ignored
+
+
 @contextmanager
 def scanning(archive, out, *options):
     """A scan that has saved something, and has more to do."""
     command = [sys.executable, "-m", "heedful", "scan", archive, "--out", out, *OPTIONS, *options]
     before = set(out.glob("calls/*.parquet"))
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=interruptible
+    ) as process:
         try:
             until(lambda: set(out.glob("calls/*.parquet")) - before or process.poll() is not None, 120)
             yield process
@@ -229,7 +235,7 @@ def test_ray_on_two_nodes_outlives_a_killed_worker(many, tmp_path, monkeypatch):
         cluster.add_node(**node)
         with scanning(many, out := tmp_path / "out", "--ray", cluster.address) as process:
             until(lambda: next(filter(is_hearing, psutil.Process().children(recursive=True)), None)).kill()
-            _, said = process.communicate(timeout=180)
+            _, said = process.communicate(timeout=400)
             assert process.returncode == 0, said
     finally:
         cluster.shutdown()

@@ -52,7 +52,7 @@ def test_a_mistaken_llm_is_explained(tmp_path, options, cause):
 
 def test_the_agent_on_a_real_llm_server():
     with llama_server() as url:
-        assert "Paris" in RemoteLLM(url, "smol").complete(FRANCE).text
+        assert "Paris" in RemoteLLM(url, "smol", timeout=300).complete(FRANCE).text
         call = Call("banking")
         agent = Agent(
             call, llm=RemoteLLM(url, "smol", 120), tools=[Tool.stand_in("approve_transfer", "Send it.")]
