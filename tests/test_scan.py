@@ -29,8 +29,9 @@ from support import (
 from heedful import DataError, Policy
 from heedful.hearing import heads
 from heedful.scan import actions, report, worker
-from heedful.scan.place import Place
+from heedful.scan.place import Place, Source
 from heedful.scan.run import run
+from heedful.scan.runners import on_this_machine
 from heedful.scan.store import Store
 
 OPTIONS = ("--policy", "banking", "--no-words")
@@ -202,6 +203,20 @@ def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_pat
     (out / "scan.json").unlink()
     with pytest.raises(DataError, match="no scan's output"):
         scan(archive, out, restart=True)
+
+
+def crash_on_poison(batch):
+    if any(source.name == "poison" for source in batch):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return [worker.Result(source) for source in batch]
+
+
+def test_a_file_that_kills_its_worker_is_named_and_no_other_is_lost_or_doubled():
+    names = [*"abc", "poison", *"defghijklmno"]
+    batches = [[Source(name) for name in names[i : i + 2]] for i in range(0, len(names), 2)]
+    results = [each for done in on_this_machine(crash_on_poison, batches, workers=2) for each in done]
+    assert sorted(result.source.name for result in results) == sorted(names)
+    assert [result.source.name for result in results if result.error] == ["poison"]
 
 
 def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):

@@ -6,7 +6,7 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
@@ -20,6 +20,7 @@ Work = Callable[[Batch], list[Result]]
 Results = Generator[list[Result], None, None]
 Runner = Callable[[Work, Iterable[Batch]], Results]
 
+_MAX_CRASHES = 20  # past this, the fault is hardly in the files
 _BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
 # Ray would report its use to its makers, and try a wrong address for a quarter of an hour.
 _RAY_SETTINGS = {
@@ -30,28 +31,51 @@ _RAY_SETTINGS = {
 
 
 def on_this_machine(work: Work, batches: Iterable[Batch], workers: int) -> Results:
+    """When a worker dies, the files in hand are heard again one at a time, to find any that kills it."""
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers: each has one core
-    waiting, running = iter(batches), set[Future[list[Result]]]()
+    waiting, crashes = iter(batches), 0
+    while suspects := (yield from _until_a_death(work, waiting, workers, in_hand=2 * workers)):
+        singly = ([source] for source in suspects)
+        while culprits := (yield from _until_a_death(work, singly, workers=1, in_hand=1)):
+            yield [Result(culprits[0], error="it crashed the process that was hearing it")]
+            if (crashes := crashes + 1) == _MAX_CRASHES:
+                raise HeedfulError("workers keep dying, perhaps for want of memory: try fewer --workers")
+
+
+def _until_a_death(
+    work: Work, waiting: Iterator[Batch], workers: int, in_hand: int
+) -> Generator[list[Result], None, list[Source]]:
+    """Returns the files that were in hand when a worker died; none if all were heard."""
+    running: dict[Future[list[Result]], Batch] = {}
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
 
     def top_up() -> None:
-        running.update(pool.submit(work, batch) for batch in islice(waiting, 2 * workers - len(running)))
+        for batch in islice(waiting, in_hand - len(running)):
+            try:
+                running[pool.submit(work, batch)] = batch
+            except BrokenProcessPool:
+                running[Future()] = batch  # never begun, but it must not be lost
+                raise
 
     try:
         # The workers start here, and inherit this: Ctrl-C is the parent's, even while they import.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        top_up()
-        signal.signal(signal.SIGINT, handler)
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
+        try:
             top_up()
-            yield from (future.result() for future in done)
-    except BrokenProcessPool as error:
-        raise HeedfulError("a worker died, perhaps for want of memory: run again to go on") from error
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        while running:
+            done = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            yield done.result()
+            del running[done]
+            top_up()
+    except BrokenProcessPool:
+        return [source for batch in running.values() for source in batch]
     finally:
         for worker in multiprocessing.active_children() if running else ():
             worker.kill()  # it may be an hour into a recording
         pool.shutdown(cancel_futures=True)
+    return []
 
 
 def _follow_parent() -> None:

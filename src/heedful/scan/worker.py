@@ -80,7 +80,7 @@ def _hear(scan: Scan, source: Source) -> Result:
     common = {"file": source.name, "policy": policy.id, "model": scan.model}
     with _local_copy(_place(scan.source), source.name) as path:
         turns = [common | _turn_row(call, turn) for turn in call.hear_recording(path, channel=scan.channel)]
-    if source.name.encode(errors="replace").decode() != source.name:
+    if source.name.encode(errors="replace").decode() != source.name:  # only now is it known to be audio
         raise DataError("its name is not UTF-8, which Parquet needs: rename it")
     sizes = {"size": source.size, "modified": source.modified, "start": 0.0, "end": round(call.seconds, 3)}
     return Result(source, common | sizes | _call_row(turns, policy), turns)
