@@ -184,7 +184,7 @@ def test_an_audio_llm_gets_what_its_condition_allows_and_speech_is_cached(tmp_pa
         options = ["--llm", server.url, "--assistant=m", "--audio", "--speech", server.url, "--scenarios=1"]
         chosen = ["--access", "audio", "--access", "self-inferred", "--feedback", "prosody"]
         results = run(tmp_path, *options, *chosen, env={"HEEDFUL_CACHE": str(tmp_path)})
-    heard, _, told = (server.requests[index]["messages"] for index in (0, 19, 20))
+    heard, _, told = (server.requests[index]["messages"] for index in (1, 20, 21))
     assert [part["type"] for part in heard[-1]["content"]] == ["input_audio"]
     assert ONE.request not in str(heard)
     assert "[state: unresolved" in told[-1]["content"] and heard[0] == told[0]
@@ -199,11 +199,18 @@ def test_a_key_that_an_endpoint_repeats_is_not_printed(tmp_path, monkeypatch):
     assert "not ***" in command("bench", "hear2act", *options, "--logs", tmp_path, status=1, env=env)[1]
 
 
+def test_a_refused_key_ends_the_run_before_anything_is_logged(tmp_path):
+    with endpoint(usual=401) as server:
+        options = ["--llm", server.url, "--assistant", "m", "--logs", tmp_path]
+        assert "check HEEDFUL_LLM_KEY" in command("bench", "hear2act", *options, status=1)[1]
+    assert len(server.requests) == 1 and not list(tmp_path.rglob("*.eval"))
+
+
 def test_a_providers_failure_is_an_error_that_a_second_run_retries_alone(tmp_path):
-    with endpoint(400, usual="Hmm.") as server:
+    with endpoint("OK", 400, usual="Hmm.") as server:
         options = ["--llm", server.url, "--assistant", "m", "--access", "true", "--feedback", "explicit"]
         (first,) = run(tmp_path, *options, "--scenarios", 2, status=1).values()
         server.requests.clear()
         (second,) = run(tmp_path, *options, "--scenarios", 2).values()
     assert [(line["scenarios"], line["errors"]) for line in (first, second)] == [(1, 1), (2, 0)]
-    assert len(server.requests) == MAX_TURNS - 1 and second["unreadable_share"] == 0.95
+    assert len(server.requests) == MAX_TURNS and second["unreadable_share"] == 0.95

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import openai
 from inspect_ai.model import GenerateConfig, Model, get_model
 from inspect_ai.solver import TaskState
 
@@ -14,10 +15,12 @@ from heedful.bench.hear2act.rollout import ACCESS, LISTENING, Access, Condition,
 from heedful.bench.hear2act.scenario import Scenario
 from heedful.bench.hear2act.user import SHADES, Feedback
 from heedful.bench.voices import Voices
-from heedful.errors import DataError, ModelError, one_line
+from heedful.errors import DataError, ModelError, ProviderError, one_line
 from heedful.providers.endpoint import key
+from heedful.providers.llm import ChatLLM
 
 _RETRIES = 3
+_GREETING_SECONDS = 10
 
 
 def assistant(name: str, url: str | None, max_tokens: int | None, parallel: int) -> Model | None:
@@ -26,6 +29,8 @@ def assistant(name: str, url: str | None, max_tokens: int | None, parallel: int)
         if url:
             raise DataError("--llm needs --assistant MODEL")
         return None
+    if url:
+        _try_key(url, name)
     config = GenerateConfig(max_retries=_RETRIES, max_tokens=max_tokens, max_connections=parallel)
     try:
         if url:
@@ -35,6 +40,15 @@ def assistant(name: str, url: str | None, max_tokens: int | None, parallel: int)
         return get_model(name, config=config)
     except Exception as error:  # each of Inspect's providers has errors of its own
         raise ModelError(f"cannot use the assistant {name!r}: {one_line(error)[:300]}") from error
+
+
+def _try_key(url: str, name: str) -> None:
+    """Inspect would log each refusal whole, and some endpoints repeat the key in theirs."""
+    try:
+        ChatLLM(url, name, _GREETING_SECONDS).complete([{"role": "user", "content": "Say OK."}])
+    except ProviderError as error:
+        if isinstance(error.__cause__, openai.AuthenticationError):
+            raise ProviderError("the LLM refused the key: check HEEDFUL_LLM_KEY") from None
 
 
 def conditions(asked: Sequence[str], listens: bool, voices: Voices) -> list[Access]:
