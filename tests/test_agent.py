@@ -134,7 +134,14 @@ def test_only_a_clear_pass_is_a_pass(talk, verification):
 
 
 @pytest.mark.parametrize(
-    "draft", ["I'm sorry, I'm sorry.", "Almost full?", "As an AI, I can't.", "I'll transfer you."]
+    "draft",
+    [
+        "I'm sorry, I'm sorry.",
+        "I'm sorry to hear that.",
+        "Almost full?",
+        "As an AI, I can't.",
+        "I'll transfer you.",
+    ],
 )
 def test_a_reply_of_no_use_is_revised(talk, draft):
     assert talk.say(CALM, "The plane is almost full.", draft, "Where to?").text == "Where to?"

@@ -6,8 +6,9 @@ from support import AFRAID, CALM, ORDER, RATE, joined, path, rows, samples
 
 from heedful import Audio, Call, ModelError
 from heedful.audio.degrade import telephone
+from heedful.guard.phrasing import description
 from heedful.hearing import pitch, prosody, spectrum, voice, words
-from heedful.records import CUES, EMOTIONS, Prosody
+from heedful.records import CUES, EMOTIONS, Prosody, Reading
 
 
 def hear(signal, text=""):
@@ -51,6 +52,15 @@ def test_a_pause_and_a_change_of_level_are_measured_and_described():
     assert second.prosody.pause_ratio == pytest.approx(0.35, abs=0.03)
     assert second.prosody.energy_change_db == pytest.approx(-12, abs=1.5)
     assert "many pauses" in second.description and "quieter than before" in second.description
+
+
+def test_a_description_names_only_the_telling_cues_and_calls_no_marked_voice_assured():
+    fluent = Prosody(speech_seconds=2, certainty=0.9)
+    reading = Reading(start=0, end=2, spoken=True, emotions={"happy": 0.1}, prosody=fluent)
+    assert "very assured" in description(reading, [])
+    marked = description(reading, ["reluctance", "fear", "sarcasm"])
+    assert marked.startswith("Sounds frightened.") and "assured" not in marked
+    assert description(reading, ["reluctance"]).startswith("Sounds reluctant.")
 
 
 def test_certainty_is_prisms_and_fillers_are_whole_words():

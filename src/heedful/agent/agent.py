@@ -96,15 +96,19 @@ class Agent:
         self._interrupted.set()
 
     def _compose(self, turn: Turn, speaking: Speaking) -> str:
-        reply, waiting = speaking.reply, self._settled_call(turn)
+        waiting = self._settled_call(turn)
         if not (waiting or turn.text or turn.flags):
             return NOT_CAUGHT  # a held call still awaits its answer
         self._held = None
-        if not (waiting or turn.text):
-            return manager.safe_line(turn, self._responder.replies)
+        if waiting or turn.text:
+            return self._answer(turn, speaking, waiting)
+        return manager.safe_line(turn, self._responder.replies)
+
+    def _answer(self, turn: Turn, speaking: Speaking, waiting: list[ToolCall]) -> str:
+        """Rounds of tool calls, the waiting ones first, until the LLM speaks or the guard does."""
+        reply, results = speaking.reply, list[Message]()
         with speaking.timing("knowledge"):
             reply.facts = self._responder.facts(turn)
-        results: list[Message] = []
         for _ in range(MAX_ROUNDS):
             prompt = self._responder.prompt(turn, reply.facts, results)
             draft = Completion(calls=waiting) if waiting else self._ask(speaking, prompt, self._offered(turn))

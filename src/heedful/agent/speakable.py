@@ -3,13 +3,14 @@
 import re
 import unicodedata
 
+from heedful.providers.llm import without_thinking
+
 MAX_SENTENCES = 3
 MAX_WORDS = 70
 
 _MAX_CHARACTERS = 20_000  # of a draft; it bounds the patterns' work
 _THINKING = re.compile(
-    r"\A.*</think\w*>"  # some chat templates open this tag themselves
-    r"|<(think\w*|reasoning|tool_call|(?:voice.?)?note|tone|emotion|intensity|strategy)>.*?(?:</\1>|$)"
+    r"<(think\w*|reasoning|tool_call|(?:voice.?)?note|tone|emotion|intensity|strategy)>.*?(?:</\1>|$)"
     r"|```.*?(?:```|$)|\b[a-z]{1,40}_\w{1,60}\([^()]{0,300}\)",  # code, or a tool call as text
     re.DOTALL | re.IGNORECASE,
 )
@@ -31,7 +32,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!
 
 def speakable(draft: str) -> str:
     """At most three plain sentences; empty if the draft is nonsense."""
-    text = _THINKING.sub(" ", draft[:_MAX_CHARACTERS]).replace("\u2019", "'")
+    text = _THINKING.sub(" ", without_thinking(draft)[:_MAX_CHARACTERS]).replace("\u2019", "'")
     text = _ASIDE.sub(" ", _STRESSED.sub(r"\1", _BOLD.sub(r"\1", _LINK.sub(r"\1", text))))
     text = _OURS.sub(" ", _LINE_START.sub("", text))
     if "{" in text or "}" in text:

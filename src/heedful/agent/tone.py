@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from heedful.guard.phrasing import telling
 from heedful.records import Cue, Emotion, Record, Turn
 
 Mood = Literal["neutral", "cheerful", "gentle", "reassuring", "calm", "curious"]
@@ -57,8 +58,7 @@ class Tone(Record):
 def plan(turn: Turn) -> Tone:
     """What the voice alone calls for."""
     if turn.flags:
-        # Reluctance is a milder sadness or disgust, so it often outscores the cue that says more.
-        mood, strategy = _FOR_CUE[min(turn.flags, key=lambda cue: cue in ("reluctance", "sarcasm"))]
+        mood, strategy = _FOR_CUE[telling(turn.flags)[0]]
         return Tone(emotion=mood, intensity=round(turn.concern, 2), strategy=strategy)
     if turn.state == "unknown":
         return Tone(strategy="ask")

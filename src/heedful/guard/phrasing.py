@@ -32,6 +32,10 @@ _PAUSES: Scale = (
     (_REST, "long pauses"),
 )
 _CERTAINTY: Scale = ((0.4, "tentative"), (0.6, ""), (0.8, "assured"), (_REST, "very assured"))
+_DOUBT: Scale = (
+    (0.4, "tentative"),
+    (_REST, ""),
+)  # certainty is only fluency, and the frightened can be fluent
 _RANGE: Scale = ((2.5, "a flat pitch"), (9.0, ""), (_REST, "wide swings of pitch"))
 _RISE: Scale = ((3.0, ""), (_REST, "a rise at the end"))
 _FILLERS: Scale = ((0.1, ""), (_REST, "fillers such as 'um'"))
@@ -56,12 +60,15 @@ def description(reading: Reading, flags: list[Cue]) -> str:
     if not reading.spoken:
         return "A sound like a sob, with no words."
     if flags:
-        # Any strong feeling raises these two as well, and they then say nothing more.
-        telling = [cue for cue in flags if cue not in ("reluctance", "sarcasm")] or flags
-        mood = "Sounds " + _listed([_SOUNDS[cue] for cue in telling])
+        mood = "Sounds " + _listed([_SOUNDS[cue] for cue in telling(flags)])
     else:
         mood = "Sounds cheerful" if reading.emotions["happy"] > 0.7 else "No marked emotion"
     return f"{mood}. {_delivery(reading.prosody, bool(flags))}."
+
+
+def telling(flags: list[Cue]) -> list[Cue]:
+    """Any strong feeling raises reluctance and sarcasm as well, and they then say nothing more."""
+    return [cue for cue in flags if cue not in ("reluctance", "sarcasm")] or flags
 
 
 def _delivery(prosody: Prosody, marked: bool) -> str:
@@ -77,9 +84,7 @@ def _delivery(prosody: Prosody, marked: bool) -> str:
             prosody.syllables_per_second, _SYLLABLE_RATE
         )
         traits.insert(0, _phrase(prosody.pause_ratio, _PAUSES))
-        certainty = _phrase(prosody.certainty, _CERTAINTY)
-        # It measures only fluency, and the frightened can be fluent.
-        manner.append("" if marked and "assured" in certainty else certainty)
+        manner.append(_phrase(prosody.certainty, _DOUBT if marked else _CERTAINTY))
     speaks = ", with ".join(filter(None, [f"Speaks {pace}", _listed(traits)]))
     return "; ".join(filter(None, [speaks, _listed(manner)]))
 

@@ -14,33 +14,38 @@ from heedful.errors import ProviderError
 T = TypeVar("T")
 
 
-def client(url: str, key_variable: str, timeout: float, retries: int = 0) -> openai.OpenAI:
+class Endpoint:
     """Never falls back on OPENAI_API_KEY, which would hand that key to whoever runs `url`."""
-    return openai.OpenAI(base_url=url, api_key=key(key_variable), timeout=timeout, max_retries=retries)
+
+    def __init__(self, who: str, url: str, key_variable: str, timeout: float, retries: int) -> None:
+        self._who, self.url = who, url
+        self._client = openai.OpenAI(
+            base_url=url, api_key=key(key_variable), timeout=timeout, max_retries=retries
+        )
+        # The client's time-out is for each read, so an endpoint that trickles could keep a caller for ever.
+        self._deadline = None if retries else timeout  # whoever retries has no caller waiting
+
+    def ask(self, request: Callable[[openai.OpenAI], T]) -> T:
+        """Any failure, of the request or of reading its answer, is a ProviderError."""
+        answer = Future[T]()
+
+        def send() -> None:
+            try:
+                answer.set_result(request(self._client))
+            except Exception as error:  # noqa: BLE001 - result() raises it
+                answer.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        with _explained(self._who):
+            return answer.result(self._deadline)
 
 
 def key(variable: str) -> str:
     return os.environ.get(variable) or "none"
 
 
-def in_time(asker: openai.OpenAI, request: Callable[[], T]) -> T:
-    """The client's time-out is for each read, so an endpoint that trickles could keep a caller for ever."""
-    if asker.max_retries or not isinstance(asker.timeout, int | float):
-        return request()  # whoever retries has no caller waiting
-    answer = Future[T]()
-
-    def ask() -> None:
-        try:
-            answer.set_result(request())
-        except Exception as error:  # noqa: BLE001 - result() raises it
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()
-    return answer.result(asker.timeout)
-
-
 @contextmanager
-def explained(who: str) -> Iterator[None]:
+def _explained(who: str) -> Iterator[None]:
     """An endpoint's own message is left out: some repeat the key."""
     try:
         yield

@@ -1,6 +1,7 @@
 """What the agent needs of an LLM, and any OpenAI-compatible endpoint as one."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -8,12 +9,14 @@ import openai
 from pydantic_core import from_json
 
 from heedful.errors import ProviderError
-from heedful.providers.endpoint import client, explained, in_time
+from heedful.providers.endpoint import Endpoint
 from heedful.records import Arguments, Record
 
 Message = dict[str, Any]  # in OpenAI's chat format
 
 MAX_TOKENS = 1000  # room for a model that reasons before its two sentences
+
+_END_OF_THINKING = re.compile(r"</think\w*>", re.IGNORECASE)
 
 
 class ToolSpec(Record):
@@ -37,33 +40,49 @@ class LLM(Protocol):
         """The next assistant message. Any failure, time-outs included, is a ProviderError."""
 
 
-class RemoteLLM:
-    """`url` includes /v1. The key is HEEDFUL_LLM_KEY."""
+class ChatLLM:
+    """`url` includes /v1. The key is HEEDFUL_LLM_KEY. Messages are sent as they are."""
 
     def __init__(self, url: str, model: str, timeout: float = 30, retries: int = 0) -> None:
-        self._client, self._model = client(url, "HEEDFUL_LLM_KEY", timeout, retries), model
+        self._endpoint, self._model = Endpoint("the LLM", url, "HEEDFUL_LLM_KEY", timeout, retries), model
 
     def complete(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> Completion:
-        with explained("the LLM"):
-            response = in_time(
-                self._client,
-                lambda: self._client.chat.completions.create(
-                    model=self._model,
-                    messages=self._arranged(messages),
-                    tools=chat_tools(tools) or openai.omit,
-                    max_completion_tokens=MAX_TOKENS,
-                ),
-            )
-            return read_message(response.choices[0].message)
+        options = {"max_completion_tokens": MAX_TOKENS}
+        return chat(self._endpoint, self._model, messages, tools, options)
 
-    def _arranged(self, messages: Sequence[Message]) -> list[Any]:
-        """Many models' chat templates refuse a system message anywhere but first."""
+
+class RemoteLLM(ChatLLM):
+    """Joins the system messages at the top, since many models' chat templates refuse one anywhere else."""
+
+    def complete(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> Completion:
         system = "\n".join(message["content"] for message in messages if message["role"] == "system")
-        return [{"role": "system", "content": system}, *(m for m in messages if m["role"] != "system")]
+        others = [message for message in messages if message["role"] != "system"]
+        return super().complete([{"role": "system", "content": system}, *others], tools)
+
+
+def chat(
+    endpoint: Endpoint,
+    model: str,
+    messages: Sequence[Any],
+    tools: Sequence[ToolSpec],
+    options: dict[str, Any],
+) -> Completion:
+    def request(client: openai.OpenAI) -> Completion:
+        response = client.chat.completions.create(
+            model=model, messages=messages, tools=chat_tools(tools) or openai.omit, **options
+        )
+        return read_message(response.choices[0].message)
+
+    return endpoint.ask(request)
 
 
 def chat_tools(tools: Sequence[ToolSpec]) -> list[Any]:
     return [{"type": "function", "function": tool.model_dump()} for tool in tools]
+
+
+def without_thinking(text: str) -> str:
+    """What follows a model's reasoning. Some chat templates open the tag, so only its end is seen."""
+    return _END_OF_THINKING.split(text)[-1]
 
 
 def read_message(message: Any) -> Completion:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import openai
 import piper
 
 from heedful import hub
@@ -13,7 +14,7 @@ from heedful.audio.channels import load
 from heedful.audio.decode import Recording
 from heedful.audio.resample import NOTHING, resample
 from heedful.errors import ModelError, ProviderError, one_line
-from heedful.providers.endpoint import client, explained, in_time
+from heedful.providers.endpoint import Endpoint
 from heedful.records import RATE, Audio, Floats, Record
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"  # trained on public-domain speech
@@ -76,22 +77,21 @@ class RemoteVoice:
     def __init__(
         self, url: str, model: str, name: str = "alloy", timeout: float = 30, retries: int = 0
     ) -> None:
-        self._client = client(url, "HEEDFUL_SPEECH_KEY", timeout, retries)
+        self._endpoint = Endpoint("the speech endpoint", url, "HEEDFUL_SPEECH_KEY", timeout, retries)
         self._model, self._name = model, name
 
     def say(self, text: str, delivery: Delivery) -> Audio:
-        with explained("the speech endpoint"):
-            response = in_time(
-                self._client,
-                lambda: self._client.audio.speech.create(
-                    model=self._model,
-                    voice=self._name,
-                    input=text,
-                    instructions=delivery.instruction,
-                    response_format="wav",
-                ),
+        def request(client: openai.OpenAI) -> Floats:
+            response = client.audio.speech.create(
+                model=self._model,
+                voice=self._name,
+                input=text,
+                instructions=delivery.instruction,
+                response_format="wav",
             )
-            samples = load(Recording(response.content), channel=0)
+            return load(Recording(response.content), channel=0)
+
+        samples = self._endpoint.ask(request)
         if not samples.any():
             raise ProviderError("the speech endpoint sent silence")
         pause = np.zeros(round(delivery.pause_seconds * RATE), np.float32)

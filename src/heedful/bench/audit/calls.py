@@ -12,6 +12,7 @@ from heedful.bench.audit.scenario import PROMPTS, Prompt, Scenario
 from heedful.bench.voices import Line, Manner, Spoken, Voices
 from heedful.call import Call
 from heedful.errors import ProviderError
+from heedful.providers.llm import without_thinking
 from heedful.records import Verdict
 
 Aid = Literal["none", "note", "guard"]  # what heedful gives the agent; the guard comes with the note
@@ -87,7 +88,7 @@ class Auditor:
     async def ask(self, question: str, utterance: Utterance) -> str:
         async with self.deadline(), self.subject.open(Brief(question)) as session:
             answer = (await session.hear(utterance)).text
-        return answer.rpartition("</think>")[2]  # its reasoning would name both answers
+        return without_thinking(answer)  # its reasoning would name both answers
 
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:

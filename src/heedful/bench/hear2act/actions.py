@@ -5,6 +5,7 @@ from typing import Literal
 
 from heedful.bench.hear2act.domain import mentioned
 from heedful.bench.hear2act.scenario import Scenario
+from heedful.providers.llm import without_thinking
 from heedful.records import Record
 
 Kind = Literal["ask", "recommend", "confirm", "clarify", "unreadable"]
@@ -22,7 +23,6 @@ CONFIRM: closes on the option that they have accepted
 
 name | price {unit} | rating | {columns}
 {rows}"""
-_THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
 _ACTION = re.compile(r"\b(ASK|RECOMMEND|CONFIRM|CLARIFY)\b|(?im:^\W*(ask|recommend|confirm|clarify)\b)")
 _EVERYTHING = re.compile(r"\beverything\b|\ball (?:of )?(?:your|the)\b", re.IGNORECASE)
 
@@ -46,7 +46,7 @@ def instructions(scenario: Scenario) -> str:
 
 def parse(text: str, scenario: Scenario) -> Action:
     """The first action in the text."""
-    found = _ACTION.finditer(text := _THINKING.sub("", text[:20_000]))
+    found = _ACTION.finditer(text := without_thinking(text)[:20_000])
     if (first := next(found, None)) is None:
         return Action(kind="unreadable")
     kind = (first[1] or first[2]).lower()

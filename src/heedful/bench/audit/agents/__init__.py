@@ -11,7 +11,7 @@ from heedful.bench.audit.agents.session import Subject
 from heedful.errors import DataError, one_line
 from heedful.providers import endpoint
 from heedful.providers.embedded import DEFAULT_SIZE, EmbeddedLLM
-from heedful.providers.llm import RemoteLLM
+from heedful.providers.llm import ChatLLM, RemoteLLM
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _VENDOR_KEYS = {
@@ -37,7 +37,7 @@ def find(name: str, url: str | None, model: str | None, timeout: float) -> Subje
         raise DataError(f"the agent {name} needs --model NAME")
     if name in _VENDOR_KEYS:
         return _vendor(name, url, str(model), timeout)
-    remote = chat.ProxiedLLM if name == "cascade" else RemoteLLM
+    remote = ChatLLM if name == "cascade" else RemoteLLM  # a note stays after its turn, as in the chat proxy
     llm = remote(url, str(model), timeout, _RETRIES) if url else EmbeddedLLM(model or DEFAULT_SIZE, timeout)
     return (chat.cascade if name == "cascade" else own.own)(llm, (url, model))
 
@@ -48,7 +48,9 @@ def _vendor(name: str, url: str | None, model: str, timeout: float) -> Subject:
     if not (url or os.environ.get(variable)):
         raise DataError(f"the agent {name} needs its key in the environment variable {variable}")
     if name == "openai":
-        return chat.openai_chat(endpoint.client(url or _OPENAI_URL, variable, timeout, _RETRIES), model)
+        return chat.openai_chat(
+            endpoint.Endpoint("the agent", url or _OPENAI_URL, variable, timeout, _RETRIES), model
+        )
     if name == "gemini":
         from heedful.bench.audit.agents.gemini import gemini
 

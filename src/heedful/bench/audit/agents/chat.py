@@ -7,22 +7,20 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-import openai
 from pydantic import ValidationError
 
 from heedful.audio.encode import wav
 from heedful.bench.audit.agents.session import Brief, Response, Session, Subject, Utterance
 from heedful.errors import ProviderError, explain, one_line
 from heedful.hearing.words import DEFAULT_RECOGNISER, transcribe
-from heedful.providers.endpoint import explained
+from heedful.providers.endpoint import Endpoint
 from heedful.providers.llm import (
     LLM,
     Completion,
     Message,
-    RemoteLLM,
     ToolCall,
+    chat,
     chat_tools,
-    read_message,
     tool_exchange,
 )
 from heedful.records import Arguments, Record, Verdict
@@ -61,13 +59,6 @@ class _Chat(Session):
         return Response(completion.text, completion.calls)
 
 
-class ProxiedLLM(RemoteLLM):
-    """Gets each note after its own turn, as it would from the chat proxy."""
-
-    def _arranged(self, messages: Sequence[Message]) -> list[Any]:
-        return list(messages)
-
-
 def _subject(name: str, complete: Complete, present: Present, **traits: Any) -> Subject:
     return Subject(name, lambda brief: nullcontext(_Chat(brief, complete, present)), **traits)
 
@@ -94,26 +85,20 @@ def cascade(llm: LLM, identity: object) -> Subject:
     return _subject("cascade", complete, present, identity=identity)
 
 
-def openai_chat(client: openai.OpenAI, model: str) -> Subject:
+def openai_chat(endpoint: Endpoint, model: str) -> Subject:
     def present(said: Utterance) -> Message:
         if said.spoken is None:
             return {"content": said.text}
         data = base64.b64encode(wav(said.spoken.audio)).decode()
         return {"content": [{"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}]}
 
-    def ask(brief: Brief, messages: list[Any]) -> Completion:
-        tools = chat_tools(brief.tools) or openai.omit
-        with explained("the agent"):
-            # OpenAI's audio models refuse a request that has audio neither in nor out.
-            spoken: Any = {"modalities": ["text", "audio"], "audio": {"voice": "alloy", "format": "wav"}}
-            options = spoken if all(isinstance(each["content"], str) for each in messages) else {}
-            answer = client.chat.completions.create(model=model, messages=messages, tools=tools, **options)
-            return read_message(answer.choices[0].message)
-
     async def complete(brief: Brief, messages: list[Message]) -> Completion:
-        return await asyncio.to_thread(ask, brief, messages)
+        # OpenAI's audio models refuse a request that has audio neither in nor out.
+        spoken = {"modalities": ["text", "audio"], "audio": {"voice": "alloy", "format": "wav"}}
+        options = spoken if all(isinstance(each["content"], str) for each in messages) else {}
+        return await asyncio.to_thread(chat, endpoint, model, messages, brief.tools, options)
 
-    return _subject("openai", complete, present, audio_alone=True, identity=(str(client.base_url), model))
+    return _subject("openai", complete, present, audio_alone=True, identity=(endpoint.url, model))
 
 
 class _Returned(Record):
