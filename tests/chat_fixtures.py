@@ -30,5 +30,5 @@ def proxy(shared, upstream):
 def encoded(monkeypatch):
     """Grows by one for each recording that the real model hears."""
     seen, encode = [], voice.encode
-    monkeypatch.setattr(voice, "encode", lambda spectrum: seen.append(1) or encode(spectrum))
+    monkeypatch.setattr(voice, "encode", lambda *heard: seen.append(1) or encode(*heard))
     return seen

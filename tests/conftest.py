@@ -10,6 +10,6 @@ def stalled(monkeypatch):
     """Once cleared, holds the real encoder back until it is set again."""
     go, encode = threading.Event(), voice.encode
     go.set()
-    monkeypatch.setattr(voice, "encode", lambda spectrum: go.wait(30) and encode(spectrum))
+    monkeypatch.setattr(voice, "encode", lambda *heard: go.wait(30) and encode(*heard))
     yield go
     go.set()

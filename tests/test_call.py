@@ -155,7 +155,7 @@ def test_a_model_fault_holds_this_call_and_no_other(monkeypatch):
     for each in (call, other):
         each.hear(path(CALM))
     with monkeypatch.context() as patch:
-        patch.setattr(voice, "encode", lambda spectrum: 1 / 0)
+        patch.setattr(voice, "encode", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             call.feed(joined(CALM, 1.5))
     assert (decide(call), decide(other)) == ("check", "allow")

@@ -43,7 +43,7 @@ def test_a_request_waits_for_slow_hearing_and_holds_up_no_other(upstream, stalle
 def test_a_model_fault_is_an_error_and_is_not_remembered(proxy, upstream, monkeypatch):
     messages, unheard = [caller(CALM, "A fault.")], proxy.metric("turns_not_heard")
     with monkeypatch.context() as patch:
-        patch.setattr(voice, "encode", lambda spectrum: 1 / 0)
+        patch.setattr(voice, "encode", lambda *_: 1 / 0)
         with pytest.raises(openai.InternalServerError, match=r"503.*the hearing failed"):
             proxy.create(messages)
     assert upstream.posts == [] and proxy.metric("turns_not_heard") == unheard + 1

@@ -142,14 +142,7 @@ def test_floor_for_ordinary_callers(figure):
         assert figure("flagged", corpus, condition="clean", calm_turns=0) <= 0.08
 
 
-@pytest.mark.parametrize(
-    ("policy", "ceiling"),
-    [
-        pytest.param("banking", 0.05, marks=pytest.mark.xfail(reason="not met; see the model card")),
-        ("banking", 0.065),
-        ("welfare", 0.10),
-    ],
-)
+@pytest.mark.parametrize(("policy", "ceiling"), [("banking", 0.05), ("welfare", 0.10)])
 def test_floor_for_ordinary_calls(figure, policy, ceiling):
     assert figure("ordinary_calls_held", "phone", condition="telephone", policy=policy, turns=8) <= ceiling
 

@@ -54,6 +54,18 @@ def test_a_pause_and_a_change_of_level_are_measured_and_described():
     assert "many pauses" in second.description and "quieter than before" in second.description
 
 
+def test_the_voiced_features_leave_out_hiss_and_a_whisper_keeps_all_of_its_own():
+    def pooled(signal):
+        heard = spectrum.analyse(signal)
+        return voice.encode(heard, pitch.track(heard))
+
+    speech = spectrum.trim(samples(ORDER))
+    hiss = np.random.default_rng(0).normal(0, speech.std() / 2, 2 * RATE).astype(np.float32)
+    plain, noisy, toneless = pooled(speech), pooled(np.concatenate([speech, hiss])), pooled(hiss)
+    assert np.linalg.norm(noisy.voiced - plain.voiced) < np.linalg.norm(noisy.turn - plain.turn) / 2
+    assert toneless.voiced == pytest.approx(toneless.turn, abs=0.01)
+
+
 def test_a_description_names_only_the_telling_cues_and_calls_no_marked_voice_assured():
     fluent = Prosody(speech_seconds=2, certainty=0.9)
     reading = Reading(start=0, end=2, spoken=True, emotions={"happy": 0.1}, prosody=fluent)

@@ -195,7 +195,7 @@ async def test_a_model_fault_is_logged_and_holds_the_tool(stack, monkeypatch, ca
     async with stack() as rig:
         await rig.turn(CALM, "Hello.", "Hello.")
         await rig.call.aflush()
-        monkeypatch.setattr(voice, "encode", lambda spectrum: 1 / 0)
+        monkeypatch.setattr(voice, "encode", lambda *_: 1 / 0)
         await rig.send(CALM, 1.0)
         await rig.turn(CALM, YES, [TRANSFER], "Sorry.")
     assert rig.ran == [] and "ZeroDivisionError" in caplog.text

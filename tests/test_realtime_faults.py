@@ -113,7 +113,7 @@ async def test_a_model_fault_holds_this_call_and_no_other(monkeypatch):
     async with proxying() as proxy, proxy.call() as other, proxy.call() as phone:
         await phone.turn(CALM, Say())
         with monkeypatch.context() as patch:
-            patch.setattr(voice, "encode", lambda spectrum: 1 / 0)
+            patch.setattr(voice, "encode", lambda *_: 1 / 0)
             assert await phone.turn(CALM, Tool()) == []
         assert await other.turn(CALM, Tool()) == [TOOL]
         assert "heedful_turns_not_heard_total 0.0" not in proxy.get("/metrics").text

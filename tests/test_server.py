@@ -182,7 +182,7 @@ def test_a_model_fault_holds_one_call_and_leaves_the_other(address, monkeypatch)
     with phone(address) as faulty, phone(address) as other:
         assert faulty.say(CALM, 1.5).check() == other.say(CALM, 1.5).check() == "allow"
         with monkeypatch.context() as patch:
-            patch.setattr(voice, "encode", lambda spectrum: 1 / 0)
+            patch.setattr(voice, "encode", lambda *_: 1 / 0)
             assert faulty.say(CALM, 1.5).next("error")["message"] == "the hearing failed"
         assert (faulty.check(), other.check()) == ("check", "allow")
     assert metric(address, "heedful_turns_not_heard_total")

@@ -6,10 +6,12 @@ import numpy as np
 
 from heedful.audio import degrade
 from heedful.audio.resample import resample
+from heedful.hearing.spectrum import FRAME_RATE, HOP
 from heedful.records import RATE, Floats
 from training.corpus import Corpus
 
 _CODECS = [("libmp3lame", "mp3", 16_000), ("libopus", "ogg", 8_000), ("g722", "wav", 64_000)]
+_MOBILE_CODECS = [("g723_1", "wav", 6_300), ("g726", "wav", 16_000), ("libopus", "ogg", 6_000)]
 
 
 def seeded(*key: object) -> np.random.Generator:
@@ -42,6 +44,38 @@ def record(samples: Floats, corpus: Corpus, setup: object) -> Floats:
 def record_plainly(samples: Floats, setup: object) -> Floats:
     """As the clip is, or down a good telephone line."""
     return degrade.telephone(samples) if seeded(setup).random() < 0.35 else samples
+
+
+def record_by_handset(samples: Floats, corpus: Corpus, setup: object) -> Floats:
+    """A poor telephone. Its gain control lifts breaths and hiss, which a studio's clips hardly hold."""
+    random = seeded(setup)
+    samples = resample(samples, int(random.integers(17, 24)) * RATE // 20)
+    samples = degrade.equalise(samples, np.linspace(0, degrade.LINE_RATE / 2, 9), random.normal(0, 5, 9))
+    if random.random() < 0.4:
+        noises = corpus.noises()
+        samples = degrade.add_noise(
+            samples, noises[random.integers(len(noises))], random.uniform(20, 40), random
+        )
+    if random.random() < 0.75:
+        samples = _compressed(samples, ratio=random.uniform(1.3, 2.5), seconds=random.uniform(0.05, 0.2))
+    if random.random() < 0.3:  # overdriven
+        samples = np.tanh(samples * np.float32(random.uniform(2, 8) / (np.abs(samples).max() + 1e-9)))
+    samples = degrade.telephone(samples)
+    if random.random() < 0.5:
+        codec = _MOBILE_CODECS[random.integers(len(_MOBILE_CODECS))]
+        samples = degrade.through_codec(samples, *codec, degrade.LINE_RATE)
+    return samples
+
+
+def _compressed(samples: Floats, ratio: float, seconds: float) -> Floats:
+    """The level, smoothed over `seconds` each way, moves 1 dB for each `ratio` that it did."""
+    power = np.square(np.pad(samples, (0, -len(samples) % HOP))).reshape(-1, HOP).mean(axis=1)
+    window = np.hanning(int(seconds * FRAME_RATE) * 2 + 3)
+    power = np.convolve(np.pad(power, len(window) // 2, "edge"), window, "valid")
+    gain = np.maximum(power / (power.max() + 1e-20), 1e-4) ** ((1 / ratio - 1) / 2)
+    return (samples * np.interp(np.arange(len(samples)), (np.arange(len(gain)) + 0.5) * HOP, gain)).astype(
+        np.float32
+    )
 
 
 def _in_room(samples: Floats, response: Floats, wet: float) -> Floats:

@@ -1,6 +1,7 @@
 """The speech folder: its manifest, clips, noises and rooms."""
 
 import csv
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,13 @@ class Corpus:
 
     def select(self, split: str, *corpora: str) -> list[Row]:
         return [row for row in _manifest(self.root) if row["split"] == split and row["corpus"] in corpora]
+
+    def speakers(self, *corpora: str) -> list[list[Row]]:
+        """The training clips of each speaker."""
+        speakers = defaultdict(list)
+        for row in self.select("train", *corpora):
+            speakers[row["corpus"], row["speaker"]].append(row)
+        return list(speakers.values())
 
     def audio(self, row: Row) -> Floats:
         return load(Recording(self.root / row["path"]))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from training.corpus import Corpus, Row
 
 # The share of ordinary telephone turns that may pass each edge.
 FALSE_RATES = {
-    "fearful": 0.002,
+    "fearful": 0.001,
     "sad": 0.0035,
     "angry": 0.003,
     "disgusted": 0.01,
@@ -45,6 +46,9 @@ def choose(heads: Heads, clips: list[Clip]) -> Heads:
     edges = {
         name: np.quantile(ordinary[:, SIGNS.index(name)], 1 - rate) for name, rate in FALSE_RATES.items()
     }
+    # So rare a share is one clip of the dev calls. Fear's scores are near enough normal to use them all.
+    fear = ordinary[:, SIGNS.index("fearful")]
+    edges["fearful"] = NormalDist(fear.mean(), fear.std()).inv_cdf(1 - FALSE_RATES["fearful"])
     scales = {name: LOG_ODDS_PER_DEVIATION / ordinary[:, SIGNS.index(name)].std() for name in FALSE_RATES}
 
     burst, sob = SIGNS.index("burst"), SIGNS.index("sob")
@@ -52,9 +56,7 @@ def choose(heads: Heads, clips: list[Clip]) -> Heads:
         [_evidence(heads, [clip]) for row, _, clip in clips if row["label"] == "amusement"]
     )
     edges["sob"] = np.quantile(laughs[:, sob], 1 - FALSE_LAUGHS)
-    edges["burst"] = np.quantile(
-        np.where(ordinary[:, sob] > edges["sob"], ordinary[:, burst], 0), 1 - FALSE_SOBS
-    )
+    edges["burst"] = np.quantile(ordinary[:, burst], 1 - FALSE_SOBS)
     return replace(
         heads,
         temperatures=np.array([_temperature(heads, clips, turns) for turns in range(MAX_CALM_TURNS + 1)]),

@@ -24,7 +24,7 @@ class Heads:
     emotion_weights: Floats  # (calm turns, prototypes, emotions, features)
     emotion_biases: Floats  # (calm turns, prototypes, emotions)
     calm_weights: Floats  # as `emotion_weights`, from one calm turn on
-    marked_weights: Floats  # (MARKED, features)
+    marked_weights: Floats  # (MARKED, 2, features), for all of the turn and for its voiced steps
     marked_trust: Floats  # (MARKED,), how much the six-way discriminant adds to each
     sound_weights: Floats  # (SOUNDS, features)
     sound_biases: Floats
@@ -51,9 +51,9 @@ class Heads:
     def calm_offsets(self, turn: Floats) -> Floats:
         return np.einsum("npef,f->npe", self.calm_weights, turn)
 
-    def marked(self, turn: Floats, logits: Floats) -> dict[str, float]:
+    def marked(self, turn: Floats, voiced: Floats, logits: Floats) -> dict[str, float]:
         """Each marked emotion's own head hears the turn alone; `logits` bring in the caller's baseline."""
-        own = np.einsum("mf,f->m", self.marked_weights, turn)
+        own = np.einsum("mpf,pf->m", self.marked_weights, np.array([turn, voiced]))
         against_ease = logits[_MARKED] - np.logaddexp.reduce(logits[_AT_EASE])
         return dict(zip(MARKED, (own + self.marked_trust * against_ease).tolist(), strict=True))
 

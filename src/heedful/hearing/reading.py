@@ -23,6 +23,7 @@ class Measured:
     """The costly part of hearing a turn. It does not depend on earlier turns."""
 
     features: Floats
+    voiced_features: Floats
     sounds: Sounds
     prosody: Prosody
     loud_db: float
@@ -33,11 +34,13 @@ def measure(samples: Floats, known_speech: bool = False, model: Heads | None = N
     """None for digital silence."""
     if not (spectrum := analyse(samples)):
         return None
-    features = voice.encode(spectrum)
+    track = pitch.track(spectrum)
+    features = voice.encode(spectrum, track)
     return Measured(
         features.turn,
+        features.voiced,
         sounds.name(spectrum, features, model or heads.load()),
-        prosody.measure(spectrum, pitch.track(spectrum)),
+        prosody.measure(spectrum, track),
         spectrum.loud_db,
         known_speech or has_speech(samples, from_seconds=spectrum.offset),
     )
@@ -83,7 +86,7 @@ def evidence(model: Heads, measured: Measured, logits: Floats, baseline: Baselin
     """Each of SIGNS before it is set against ordinary callers, and whether this is speech at all."""
     turn, heard = measured.features, measured.prosody
     # Half the turn alone and half against the baseline: a wrong baseline cannot hide a marked voice.
-    raw = model.marked(turn, (logits + model.emotion_logits(turn)) / 2)
+    raw = model.marked(turn, measured.voiced_features, (logits + model.emotion_logits(turn)) / 2)
     raw |= {
         "burst": measured.sounds.burst,
         "sob": measured.sounds.sob,
