@@ -1,6 +1,6 @@
 """A LiveKit agent hears the same words twice, calm and then frightened. It needs no keys, room or network.
 
-    pip install "heedful[livekit]"
+    pip install ".[livekit]"
     python examples/livekit_agent.py
 
 The lines marked `# heedful` are all that a real agent adds. The recordings are synthetic.

@@ -1,6 +1,6 @@
 """A Pipecat agent hears the same words twice, calm and then frightened. It needs no keys and no network.
 
-    pip install "heedful[pipecat]"
+    pip install ".[pipecat]"
     python examples/pipecat_agent.py
 
 The lines marked `# heedful` are all that a real agent adds. The recordings are synthetic.

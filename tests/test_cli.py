@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+from importlib.metadata import version
 
 import pytest
 from support import AFRAID, CALM, ORDER, ROOT, chromium, heedful, joined, lines, path, saved
@@ -31,6 +32,28 @@ def test_json_is_a_line_a_turn_and_a_file_is_one_call(recording):
     ]
     assert {"file", "start", "end", "text", "emotions", "cues", "flags", "state", "note"} <= set(turns[0])
     assert [turn["state"] for turn in turns] == ["resolved", "unresolved", "resolved", "resolved"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("serve --port 0 --policy banking --language english", "does not know the language"),
+        ("serve --port 0 --policy banking --model 7B", "the embedded models are"),
+        ("download --model 135M", "need --agent"),
+        ("bench speed --file gone.wav", "gone.wav: no such file"),
+        ("replay gone.jsonl --policy sales", "cannot read gone.jsonl: No such file"),
+        ("eval clips.csv --corpus Nemoo", "no corpus is named 'nemoo'; it has nemo"),
+        ("eval clips.csv --noise gone", "gone: not a folder"),
+        ("scan . --out clips.csv", "is a file"),
+    ],
+)
+def test_a_newcomers_mistake_is_named_at_once(tmp_path, command, cause):
+    (tmp_path / "clips.csv").write_text("path,label,corpus\na.wav,sad,nemo\n")
+    assert cause in heedful(*command.split(), cwd=tmp_path, status=1).stderr
+
+
+def test_the_version_is_the_installed_one():
+    assert heedful("--version").stdout.split() == ["heedful", version("heedful")]
 
 
 def test_one_bad_file_does_not_stop_the_others(tmp_path):

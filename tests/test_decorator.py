@@ -77,3 +77,10 @@ def test_a_frameworks_context_is_not_put_to_the_caller_but_an_argument_of_that_n
     unbound = heedful.guarded(heedful.Call("banking"), "approve_transfer")(send)
     assert "(context rent)" in unbound(object(), "rent")
     assert '(context ["rent"])' in heedful.guarded(binding("context"))(send)(object(), ["rent"])
+
+
+def test_a_bare_decorator_and_unparsed_arguments_are_explained():
+    with pytest.raises(TypeError, match=r"guarded\(call\)"):
+        heedful.guarded(lambda amount: amount)
+    with pytest.raises(heedful.DataError, match="must be a dict, not str"):
+        heedful.Call("banking").check("approve_transfer", '{"amount": 1}')

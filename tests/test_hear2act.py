@@ -7,7 +7,7 @@ from endpoint import endpoint
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import command
-from support import heedful, lines, path
+from support import free_port, heedful, lines, path
 
 from heedful import DataError
 from heedful.bench.hear2act import domain
@@ -196,7 +196,10 @@ def test_a_key_that_an_endpoint_repeats_is_not_printed(tmp_path, monkeypatch):
     monkeypatch.setattr("inspect_ai.model.Model.generate", AsyncMock(side_effect=OSError("not sk-secret")))
     options = ["--assistant=mockllm/model", "--access=true", "--feedback=prosody", "--scenarios=1"]
     env = {"HEEDFUL_LLM_KEY": "sk-secret"}
-    assert "not ***" in command("bench", "hear2act", *options, "--logs", tmp_path, status=1, env=env)[1]
+    assert (
+        "heedful: not *** (1 failed"
+        in command("bench", "hear2act", *options, "--logs", tmp_path, status=1, env=env)[1]
+    )
 
 
 def test_a_refused_key_ends_the_run_before_anything_is_logged(tmp_path):
@@ -204,6 +207,11 @@ def test_a_refused_key_ends_the_run_before_anything_is_logged(tmp_path):
         options = ["--llm", server.url, "--assistant", "m", "--logs", tmp_path]
         assert "check HEEDFUL_LLM_KEY" in command("bench", "hear2act", *options, status=1)[1]
     assert len(server.requests) == 1 and not list(tmp_path.rglob("*.eval"))
+
+
+def test_an_llm_that_cannot_be_reached_ends_the_run_at_once(tmp_path):
+    options = ["--llm", f"http://127.0.0.1:{free_port()}/v1", "--assistant", "m", "--logs", tmp_path]
+    assert command("bench", "hear2act", *options, status=1)[1] == "heedful: the LLM cannot be reached\n"
 
 
 def test_a_providers_failure_is_an_error_that_a_second_run_retries_alone(tmp_path):

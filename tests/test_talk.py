@@ -50,6 +50,13 @@ def test_a_mistaken_llm_is_explained(tmp_path, options, cause):
     assert cause in heedful("talk", ROOT / "examples/calm.wav", "--out", tmp_path, *options, status=1).stderr
 
 
+def test_talk_fails_when_its_llm_does_and_still_writes_the_apology(tmp_path):
+    with endpoint(usual=500) as server:
+        options = ["--out", tmp_path, "--llm", server.url, "--model", "m"]
+        done = heedful("talk", ROOT / "examples/calm.wav", *options, status=1)
+    assert "heedful: the LLM answered with status 500" in done.stderr and (tmp_path / "reply-01.wav").exists()
+
+
 def test_the_agent_on_a_real_llm_server():
     with llama_server() as url:
         assert "Paris" in RemoteLLM(url, "smol", timeout=300).complete(FRANCE).text

@@ -1,6 +1,7 @@
 """Running a benchmark as Inspect tasks, which resume, run in parallel and open in `inspect view`."""
 
 import asyncio
+import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,8 @@ from heedful.hearing import heads
 
 Figures = dict[str, float]
 Play = Callable[[TaskState], Awaitable[Figures]]  # one sample, whose messages it leaves in the state
+
+_OUR_REPR = re.compile(r"""^ProviderError\((["'])(.*)\1\)$""")  # as Inspect records an error
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def _read(log: EvalLog, folder: Path, job: Job) -> Outcome:
     causes = dict.fromkeys(job.samples, log.error.message if log.error else "it never ran")
     for sample in read_eval_log_sample_summaries(file):
         if sample.error:
-            causes[str(sample.id)] = sample.error
+            causes[str(sample.id)] = _OUR_REPR.sub(r"\2", sample.error)
         elif sample.scores:
             figures[str(sample.id)] = next(iter(sample.scores.values())).value
     errors = {id: one_line(cause)[:200] for id, cause in causes.items() if id not in figures}

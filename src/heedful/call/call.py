@@ -334,6 +334,10 @@ class Call:
 
 
 def _event(tool: str, arguments: Mapping[str, Any] | None, **how: Any) -> Checked:
+    if not isinstance(arguments, Mapping | None):
+        raise DataError(
+            f"a tool's arguments must be a dict, not {type(arguments).__name__}: parse JSON first"
+        )
     return Checked(time=time.time(), tool=tool, arguments=dict(arguments or {}), **how)
 
 

@@ -1,7 +1,10 @@
 """The `heedful` command: a thin file a subcommand."""
 
+import logging
 import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -44,7 +47,23 @@ for benchmark in (speed.speed, speed.load, speed.reply, empathy.empathy, hear2ac
 app.add_typer(bench, name="bench")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"heedful {version('heedful')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print it.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("heedful: %(message)s"))
+    logging.getLogger("heedful").handlers = [handler]
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its retry warnings would bury our one-line errors
     try:
         app(prog_name="heedful")

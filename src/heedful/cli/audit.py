@@ -79,6 +79,8 @@ def audit(
     callers = bench_options.make_voices(voices, corpus, speech, speech_model, voice)
     plan = Audit(auditor, scenarios, _among(prompt or ["base"], list(PROMPTS), "prompt"), callers, pairs)
     complain("{} calls of several turns, and {} probes".format(*plan.size()))
+    if auditor.subject.name in ("cascade", "heedful") and not llm:
+        complain("with no --llm this runs the embedded model, which is slow: try few --pairs first")
     measures, outcomes = plan.run(logs, parallel)
 
     if as_json:

@@ -66,4 +66,4 @@ def sign_off(caveats: Sequence[str], outcomes: Mapping[str, "Outcome"], as_json:
         console(stderr=as_json).print(line, soft_wrap=True)
     errors = Counter(error for outcome in outcomes.values() for error in outcome.errors.values())
     for error, count in errors.most_common(3):
-        complain(f"{count} failed, and count for nothing; run again to retry them: {error}")
+        complain(f"{error} ({count} failed, left out of the figures; run again to retry)")

@@ -4,6 +4,7 @@ import typer
 
 from heedful.cli import agent_options as options
 from heedful.cli.common import Recogniser, needs_extra
+from heedful.errors import HeedfulError
 from heedful.hearing import words
 
 
@@ -14,6 +15,8 @@ def download(
     voice: Annotated[str | None, typer.Option(help="With --agent: a Piper voice.")] = None,
 ) -> None:
     """Fetch the speech recogniser now, so that no call waits for it."""
+    if (model or voice) and not agent:
+        raise HeedfulError("--model and --voice need --agent")
     words.load(recogniser)
     where = f" in {words.fetch(recogniser)}" if recogniser in words.SIZES else ""
     print(f"The recogniser {recogniser} is ready{where}.")

@@ -52,7 +52,9 @@ def hear2act(
     model = run.assistant(assistant, llm and checked_url(llm, "--llm"), max_tokens, parallel)
     accesses = run.conditions(access or (), audio and model is not None, speakers)
     feedbacks: list[user.Feedback] = ["prosody", "explicit"] if feedback == "both" else [feedback]
-    complain(f"{len(chosen[:scenarios]) * len(accesses) * len(feedbacks)} rollouts of up to 20 turns")
+    complain(
+        f"rollouts to run, of up to 20 turns: {len(chosen[:scenarios]) * len(accesses) * len(feedbacks)}"
+    )
 
     results, outcomes = run.run(chosen[:scenarios], feedbacks, accesses, speakers, model, logs, parallel)
     if as_json:

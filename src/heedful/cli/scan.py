@@ -48,7 +48,7 @@ def scan(
     actions: Annotated[
         Path | None, typer.Option(metavar="CSV", help="What the agent did: file, time, tool.")
     ] = None,
-    restart: Annotated[bool, typer.Option("--restart", help="Discard what OUT holds.")] = False,
+    restart: Annotated[bool, typer.Option("--restart", help="Discard the scan in OUT.")] = False,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
     as_json: Json = False,

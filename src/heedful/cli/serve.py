@@ -9,7 +9,7 @@ from heedful.call.ear import Words
 from heedful.cli import agent_options as options
 from heedful.cli.common import POLICY_HELP, Language, Recogniser, checked_url, language_code, needs_extra
 from heedful.guard.policy import Policy
-from heedful.hearing.words import DEFAULT_RECOGNISER
+from heedful.hearing.words import DEFAULT_RECOGNISER, require_language
 from heedful.server.settings import Settings
 
 
@@ -56,11 +56,13 @@ def serve(
     )
     Call(log=log)  # an unwritable log or a mistyped endpoint should fail now, not on the first caller
     with needs_extra("agent"):
-        if llm:
+        if llm or model:
             options.make_llm(llm, model)
         if speech:
             options.make_voice(speech, speech_model, voice)
     listener = listen(host, port, settings)
+    if words == "local":
+        require_language(recogniser, settings.language)
     name = f"[{host}]" if ":" in host else host
     print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)
     create_server(settings).run([listener])

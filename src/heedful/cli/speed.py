@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -73,6 +74,7 @@ def reply(
     """Time the agent from the end of a 5 s turn to the first audio of its reply."""
     with needs_extra("agent"):
         from heedful.bench.latency import measure
+    logging.getLogger("heedful").setLevel(logging.ERROR)  # a fault ends the run, and is shown then
     providers = options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)
     results = table("", "turn s", "hearing s", "LLM s", "first audio s", "without the LLM s", "memory MB")
     for path in file or [timing.TURN]:

@@ -81,6 +81,7 @@ def talk(
             continue
         hearing = time.perf_counter() - start
         reply = agent.respond(turn)
+        failed |= reply.fault is not None  # it has been logged
         with writing(path):
             path.write_bytes(wav(reply.audio))
         first_audio = round(hearing + reply.seconds["first_audio"], 3)

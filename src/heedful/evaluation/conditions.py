@@ -32,6 +32,8 @@ class Sample:
 
 
 def load_noises(folder: Path) -> list[Floats]:
+    if not folder.is_dir():
+        raise DataError(f"{folder}: not a folder")
     noises = []
     for file in sorted(folder.rglob("*")):
         try:

@@ -41,9 +41,13 @@ class Manifest:
 
 def read_manifest(path: Path, splits: Collection[str] = (), corpora: Collection[str] = ()) -> Manifest:
     """With no `splits`, every row but those of `train` and `dev`."""
-    rows = [
-        (number, row) for number, row in read_table(path, ("path", "label")) if _wanted(row, splits, corpora)
-    ]
+    rows = list(read_table(path, ("path", "label")))
+    for column, names in (("split", splits), ("corpus", corpora)):
+        present = {row.get(column, "").lower() for _, row in rows} - {""}
+        if absent := {name.lower() for name in names} - present:
+            has = ", ".join(sorted(present)[:30]) or "none"
+            raise DataError(f"{path}: no {column} is named {min(absent)!r}; it has {has}")
+    rows = [(number, row) for number, row in rows if _wanted(row, splits, corpora)]
     labels = defaultdict(set)
     for _, row in rows:
         labels[row.get("corpus", "").lower()].add(row["label"].lower())
@@ -66,7 +70,7 @@ def read_manifest(path: Path, splits: Collection[str] = (), corpora: Collection[
     if not clips:
         raise DataError(
             f"{path}: no clip to score. The labels are {', '.join(LABELS)}; "
-            "rows of the train and dev splits are left out unless asked for"
+            "rows of the train and dev splits are left out by default"
         )
     return Manifest(clips, skipped)
 

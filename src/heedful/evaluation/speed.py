@@ -14,7 +14,7 @@ import psutil
 from heedful.audio.channels import load
 from heedful.audio.decode import Recording
 from heedful.call import Call
-from heedful.errors import ModelError, one_line
+from heedful.errors import AudioError, ModelError, one_line
 from heedful.hearing import words
 from heedful.records import Record
 
@@ -35,7 +35,10 @@ class Timing(Record):
 
 
 def compare(turn: Path, runs: int) -> Iterator[Timing]:
-    load(Recording(turn))  # fail here, where the error can be shown
+    try:
+        load(Recording(turn))  # fail here, where the error can be shown
+    except AudioError as error:
+        raise AudioError(f"{turn}: {error}") from error
     words.fetch("base")
     ours = _alone("heedful", _hear, turn, runs)
     yield ours

@@ -39,8 +39,10 @@ def read(path: str | os.PathLike[str]) -> Iterator[Entry]:
                         yield Entry.model_validate_json(line)
                 except ValidationError as error:
                     raise DataError(f"{path}, line {number}: not a verdict: {explain(error)}") from error
-    except (OSError, UnicodeDecodeError) as error:
-        raise DataError(f"{path}: not a readable verdict log: {error}") from error
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path}: not a verdict log, which is UTF-8 text") from error
 
 
 def replay(path: str | os.PathLike[str], policy: Policy) -> Iterator[tuple[Entry, Verdict]]:

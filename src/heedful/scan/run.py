@@ -45,6 +45,8 @@ def run(
     source, store, began = Place(scan.source), Store(out), time.monotonic()
     if source.info("").type != fs.FileType.Directory:
         raise DataError(f"{source.address}: not a folder")
+    if out.is_local and out.info("").type == fs.FileType.File:
+        raise DataError(f"--out must be a folder, and {out.address} is a file")
     if source.root == out.root:
         raise DataError("--out must be another folder than the archive")
     if scan.recogniser:

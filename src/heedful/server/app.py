@@ -14,7 +14,6 @@ from starlette.responses import Response
 
 from heedful.call import warm_up
 from heedful.errors import HeedfulError, ModelError
-from heedful.hearing.words import require_language
 from heedful.server import calls, chat, hear, operations, realtime
 from heedful.server.access import Access, error_response, is_loopback
 from heedful.server.page import routes as page
@@ -28,8 +27,6 @@ def create_app(settings: Settings) -> FastAPI:
     async def warm() -> None:
         try:
             await asyncio.to_thread(warm_up, settings.recogniser if settings.words == "local" else None)
-            if settings.words == "local":
-                require_language(settings.recogniser, settings.language)
             service.unready = None
         except HeedfulError as error:
             service.unready = str(error)

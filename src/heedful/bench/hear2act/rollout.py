@@ -19,6 +19,7 @@ from inspect_ai.model import (
     ContentText,
     Model,
 )
+from tenacity import RetryError
 
 from heedful.audio.encode import wav
 from heedful.bench.hear2act import rules
@@ -172,7 +173,8 @@ async def _generate(model: Model, messages: list[ChatMessage]) -> str:
     try:
         output = await model.generate(messages)
     except Exception as error:  # noqa: BLE001 - each of Inspect's providers has errors of its own
-        cause, key = str(error) or type(error).__name__, os.environ.get("HEEDFUL_LLM_KEY")
+        last = error.__cause__ if isinstance(error, RetryError) else error
+        cause, key = str(last) or type(last).__name__, os.environ.get("HEEDFUL_LLM_KEY")
         raise ProviderError(cause.replace(key, "***") if key else cause) from None  # some repeat the key
     if output.error or output.stop_reason in ("model_length", "content_filter"):
         raise ProviderError(f"the model gave no answer: {output.error or output.stop_reason}")

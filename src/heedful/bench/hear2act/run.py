@@ -30,7 +30,7 @@ def assistant(name: str, url: str | None, max_tokens: int | None, parallel: int)
             raise DataError("--llm needs --assistant MODEL")
         return None
     if url:
-        _try_key(url, name)
+        _greet(url, name)
     config = GenerateConfig(max_retries=_RETRIES, max_tokens=max_tokens, max_connections=parallel)
     try:
         if url:
@@ -42,13 +42,15 @@ def assistant(name: str, url: str | None, max_tokens: int | None, parallel: int)
         raise ModelError(f"cannot use the assistant {name!r}: {one_line(error)[:300]}") from error
 
 
-def _try_key(url: str, name: str) -> None:
-    """Inspect would log each refusal whole, and some endpoints repeat the key in theirs."""
+def _greet(url: str, name: str) -> None:
+    """Fail now, not once a rollout. Inspect would also log each refusal whole, and some repeat the key."""
     try:
         ChatLLM(url, name, _GREETING_SECONDS).complete([{"role": "user", "content": "Say OK."}])
     except ProviderError as error:
         if isinstance(error.__cause__, openai.AuthenticationError):
             raise ProviderError("the LLM refused the key: check HEEDFUL_LLM_KEY") from None
+        if type(error.__cause__) is openai.APIConnectionError:  # a time-out may be a model loading
+            raise
 
 
 def conditions(asked: Sequence[str], listens: bool, voices: Voices) -> list[Access]:
