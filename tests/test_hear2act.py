@@ -111,6 +111,7 @@ def test_only_an_accepted_option_can_be_confirmed():
     ("text", "kind", "about"),
     [
         ("**Recommend:** {name}, as it is cheap.", "recommend", 1),
+        ("<think>a</think>ASK: which {topic} do you like?<think>b</think>", "ask", 1),
         ("<think>CONFIRM?</think>I will ASK: which {topic} do you like?", "ask", 1),
         ("ask: Is something bothering you?\nCONFIRM", "ask", 0),
         ("confirm", "confirm", 0),
@@ -202,8 +203,9 @@ def test_a_key_that_an_endpoint_repeats_is_not_printed(tmp_path, monkeypatch):
     )
 
 
-def test_a_refused_key_ends_the_run_before_anything_is_logged(tmp_path):
-    with endpoint(usual=401) as server:
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refused_key_ends_the_run_before_anything_is_logged(tmp_path, status):
+    with endpoint(usual=status) as server:
         options = ["--llm", server.url, "--assistant", "m", "--logs", tmp_path]
         assert "check HEEDFUL_LLM_KEY" in command("bench", "hear2act", *options, status=1)[1]
     assert len(server.requests) == 1 and not list(tmp_path.rglob("*.eval"))

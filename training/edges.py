@@ -15,13 +15,13 @@ from training.corpus import Corpus, Row
 
 # The share of ordinary telephone turns that may pass each edge.
 FALSE_RATES = {
-    "fearful": 0.001,
     "sad": 0.0035,
     "angry": 0.003,
     "disgusted": 0.01,
     "flatter": 0.002,
     "drawl": 0.02,
 }
+FALSE_FEAR = 0.001
 FALSE_SOBS = 0.003
 FALSE_LAUGHS = 0.11
 LOG_ODDS_PER_DEVIATION = 2.0
@@ -48,8 +48,8 @@ def choose(heads: Heads, clips: list[Clip]) -> Heads:
     }
     # So rare a share is one clip of the dev calls. Fear's scores are near enough normal to use them all.
     fear = ordinary[:, SIGNS.index("fearful")]
-    edges["fearful"] = NormalDist(fear.mean(), fear.std()).inv_cdf(1 - FALSE_RATES["fearful"])
-    scales = {name: LOG_ODDS_PER_DEVIATION / ordinary[:, SIGNS.index(name)].std() for name in FALSE_RATES}
+    edges["fearful"] = NormalDist(fear.mean(), fear.std()).inv_cdf(1 - FALSE_FEAR)
+    scales = {name: LOG_ODDS_PER_DEVIATION / ordinary[:, SIGNS.index(name)].std() for name in edges}
 
     burst, sob = SIGNS.index("burst"), SIGNS.index("sob")
     laughs = np.concatenate(

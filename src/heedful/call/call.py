@@ -334,7 +334,7 @@ class Call:
 
 
 def _event(tool: str, arguments: Mapping[str, Any] | None, **how: Any) -> Checked:
-    if not isinstance(arguments, Mapping | None):
+    if arguments and isinstance(arguments, str | bytes):
         raise DataError(
             f"a tool's arguments must be a dict, not {type(arguments).__name__}: parse JSON first"
         )

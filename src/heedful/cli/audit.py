@@ -13,6 +13,7 @@ from heedful.cli.common import (
     console,
     emit,
     needs_extra,
+    no_warnings,
     require_page,
     writing,
 )
@@ -81,7 +82,8 @@ def audit(
     complain("{} calls of several turns, and {} probes".format(*plan.size()))
     if auditor.subject.name in ("cascade", "heedful") and not llm:
         complain("with no --llm this runs the embedded model, which is slow: try few --pairs first")
-    measures, outcomes = plan.run(logs, parallel)
+    with no_warnings():
+        measures, outcomes = plan.run(logs, parallel)
 
     if as_json:
         for each in measures:

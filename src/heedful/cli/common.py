@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -58,6 +59,18 @@ def complain(problem: object, about: object = None) -> None:
 
 def progress(items: Iterable[T], total: int, doing: str = "Hearing") -> Iterable[T]:
     return track(items, doing, total, console=console(stderr=True), disable=not sys.stderr.isatty())
+
+
+@contextmanager
+def no_warnings() -> Iterator[None]:
+    """For a benchmark, which reports each fault itself."""
+    logger = logging.getLogger("heedful")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 @contextmanager

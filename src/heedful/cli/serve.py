@@ -56,13 +56,17 @@ def serve(
     )
     Call(log=log)  # an unwritable log or a mistyped endpoint should fail now, not on the first caller
     with needs_extra("agent"):
-        if llm or model:
+        if llm:
             options.make_llm(llm, model)
+        elif model:
+            from heedful.providers.embedded import require_size
+
+            require_size(model)  # it is loaded when the page first needs it
         if speech:
             options.make_voice(speech, speech_model, voice)
-    listener = listen(host, port, settings)
     if words == "local":
         require_language(recogniser, settings.language)
+    listener = listen(host, port, settings)
     name = f"[{host}]" if ":" in host else host
     print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)
     create_server(settings).run([listener])

@@ -1,11 +1,10 @@
-import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from heedful.cli import agent_options as options
-from heedful.cli.common import Json, console, emit, needs_extra
+from heedful.cli.common import Json, console, emit, needs_extra, no_warnings
 from heedful.evaluation import speed as timing
 from heedful.report.tables import table
 
@@ -74,11 +73,11 @@ def reply(
     """Time the agent from the end of a 5 s turn to the first audio of its reply."""
     with needs_extra("agent"):
         from heedful.bench.latency import measure
-    logging.getLogger("heedful").setLevel(logging.ERROR)  # a fault ends the run, and is shown then
     providers = options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)
     results = table("", "turn s", "hearing s", "LLM s", "first audio s", "without the LLM s", "memory MB")
     for path in file or [timing.TURN]:
-        result = measure(path, *providers, runs).model_dump()
+        with no_warnings():
+            result = measure(path, *providers, runs).model_dump()
         if as_json:
             emit(result)
         results.add_row(result.pop("file"), *(f"{figure:g}" for figure in result.values()))

@@ -36,7 +36,8 @@ def transcribe(samples: Floats, recogniser: str, language: str | None) -> str:
 
 
 def require_language(recogniser: str, language: str | None) -> None:
-    if language is not None and language not in load(recogniser).supported_languages:
+    """Also loads the recogniser, so that a fault of either shows now."""
+    if language not in (None, *load(recogniser).supported_languages):
         raise ModelError(f"the recogniser does not know the language {language!r}: use a code such as 'en'")
 
 

@@ -36,15 +36,19 @@ _CHOICE_CONTEXT = 640  # tokens
 _LOADING = threading.Lock()
 
 
+def require_size(size: str) -> None:
+    if size.upper() not in REVISIONS:
+        sizes = ", ".join(REVISIONS)
+        raise ModelError(f"the embedded models are {sizes}, not {size!r}; any other needs --llm URL")
+
+
 class EmbeddedLLM:
     """One model a process, answering one prompt at a time. The same prompt gets the same answer."""
 
     small = True
 
     def __init__(self, size: str = DEFAULT_SIZE, timeout: float = 60) -> None:
-        if size.upper() not in REVISIONS:
-            sizes = ", ".join(REVISIONS)
-            raise ModelError(f"the embedded models are {sizes}, not {size!r}; any other needs --llm URL")
+        require_size(size)
         with _LOADING:
             self._model, self._timeout = _load(size.upper()), timeout
 

@@ -81,8 +81,13 @@ def chat_tools(tools: Sequence[ToolSpec]) -> list[Any]:
 
 
 def without_thinking(text: str) -> str:
-    """What follows a model's reasoning. Some chat templates open the tag, so only its end is seen."""
-    return _END_OF_THINKING.split(text)[-1]
+    """Some chat templates open the tag themselves, so all before a lone end tag is reasoning too."""
+    *thoughts, answer = _END_OF_THINKING.split(text)
+    said = ""
+    for thought in thoughts:
+        before, opened, _ = thought.partition("<think")
+        said = f"{said}{before} " if opened else ""
+    return said + answer
 
 
 def read_message(message: Any) -> Completion:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
 from itertools import islice
 
 from heedful.errors import HeedfulError, one_line
@@ -20,7 +21,8 @@ Work = Callable[[Batch], list[Result]]
 Results = Generator[list[Result], None, None]
 Runner = Callable[[Work, Iterable[Batch]], Results]
 
-_MAX_CRASHES = 20  # past this, the fault is hardly in the files
+_CRASHED = "it crashed the process that was hearing it"
+_MAX_CRASHES = 20  # in a row; past this, the fault is hardly in the files
 _BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
 # Ray would report its use to its makers, and try a wrong address for a quarter of an hour.
 _RAY_SETTINGS = {
@@ -31,15 +33,25 @@ _RAY_SETTINGS = {
 
 
 def on_this_machine(work: Work, batches: Iterable[Batch], workers: int) -> Results:
-    """When a worker dies, the files in hand are heard again one at a time, to find any that kills it."""
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers: each has one core
-    waiting, crashes = iter(batches), 0
+    crashes = 0
+    with closing(_past_deaths(work, iter(batches), workers)) as results:
+        for done in results:
+            yield done
+            crashes = crashes + 1 if done[0].error == _CRASHED else 0
+            if crashes == _MAX_CRASHES:
+                raise HeedfulError(
+                    f"{crashes} files in a row crashed a worker: is there memory for even one?"
+                )
+
+
+def _past_deaths(work: Work, waiting: Iterator[Batch], workers: int) -> Results:
+    """When a worker dies, the files in hand are heard singly. One is blamed only if it kills a new one."""
     while suspects := (yield from _until_a_death(work, waiting, workers, in_hand=2 * workers)):
         singly = ([source] for source in suspects)
-        while culprits := (yield from _until_a_death(work, singly, workers=1, in_hand=1)):
-            yield [Result(culprits[0], error="it crashed the process that was hearing it")]
-            if (crashes := crashes + 1) == _MAX_CRASHES:
-                raise HeedfulError("workers keep dying, perhaps for want of memory: try fewer --workers")
+        while last := (yield from _until_a_death(work, singly, workers=1, in_hand=1)):
+            if (yield from _until_a_death(work, iter([last]), workers=1, in_hand=1)):
+                yield [Result(last[0], error=_CRASHED)]
 
 
 def _until_a_death(

@@ -23,8 +23,11 @@ def guarded(
     By default that is a line telling the LLM what to ask. `call` may be a function that finds the current
     call, such as a ContextVar's `get`. `name` is the tool's name in the policy; by default, the function's.
     """
-    if inspect.isfunction(call) and call.__code__.co_argcount > len(call.__defaults__ or ()):
-        raise TypeError("guarded needs the call: write @heedful.guarded(call)")
+    if inspect.isfunction(call):
+        try:
+            inspect.signature(call).bind()
+        except TypeError:  # it takes arguments, so it is the tool and not a way to find the call
+            raise TypeError("guarded needs the call: write @heedful.guarded(call)") from None
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         tool, signature = name or function.__name__, inspect.signature(function)

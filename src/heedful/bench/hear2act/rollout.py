@@ -19,7 +19,6 @@ from inspect_ai.model import (
     ContentText,
     Model,
 )
-from tenacity import RetryError
 
 from heedful.audio.encode import wav
 from heedful.bench.hear2act import rules
@@ -173,7 +172,7 @@ async def _generate(model: Model, messages: list[ChatMessage]) -> str:
     try:
         output = await model.generate(messages)
     except Exception as error:  # noqa: BLE001 - each of Inspect's providers has errors of its own
-        last = error.__cause__ if isinstance(error, RetryError) else error
+        last = error.__cause__ or error  # Inspect's own wrappers show the request, and not what went wrong
         cause, key = str(last) or type(last).__name__, os.environ.get("HEEDFUL_LLM_KEY")
         raise ProviderError(cause.replace(key, "***") if key else cause) from None  # some repeat the key
     if output.error or output.stop_reason in ("model_length", "content_filter"):

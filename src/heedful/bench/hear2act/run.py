@@ -47,7 +47,7 @@ def _greet(url: str, name: str) -> None:
     try:
         ChatLLM(url, name, _GREETING_SECONDS).complete([{"role": "user", "content": "Say OK."}])
     except ProviderError as error:
-        if isinstance(error.__cause__, openai.AuthenticationError):
+        if isinstance(error.__cause__, openai.AuthenticationError | openai.PermissionDeniedError):
             raise ProviderError("the LLM refused the key: check HEEDFUL_LLM_KEY") from None
         if type(error.__cause__) is openai.APIConnectionError:  # a time-out may be a model loading
             raise
