@@ -63,7 +63,7 @@ def test_the_voiced_features_leave_out_hiss_and_a_whisper_keeps_all_of_its_own()
     hiss = np.random.default_rng(0).normal(0, speech.std() / 2, 2 * RATE).astype(np.float32)
     plain, noisy, toneless = pooled(speech), pooled(np.concatenate([speech, hiss])), pooled(hiss)
     assert np.linalg.norm(noisy.voiced - plain.voiced) < np.linalg.norm(noisy.turn - plain.turn) / 2
-    assert toneless.voiced == pytest.approx(toneless.turn, abs=0.01)
+    assert np.linalg.norm(toneless.voiced - toneless.turn) < 0.02 * np.linalg.norm(toneless.turn)
 
 
 def test_a_description_names_only_the_telling_cues_and_calls_no_marked_voice_assured():
