@@ -32,7 +32,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!
 
 def speakable(draft: str) -> str:
     """At most three plain sentences; empty if the draft is nonsense."""
-    text = _THINKING.sub(" ", without_thinking(draft)[:_MAX_CHARACTERS]).replace("\u2019", "'")
+    text = _THINKING.sub(" ", without_thinking(draft[:_MAX_CHARACTERS])).replace("\u2019", "'")
     text = _ASIDE.sub(" ", _STRESSED.sub(r"\1", _BOLD.sub(r"\1", _LINK.sub(r"\1", text))))
     text = _OURS.sub(" ", _LINE_START.sub("", text))
     if "{" in text or "}" in text:

@@ -83,11 +83,14 @@ def chat_tools(tools: Sequence[ToolSpec]) -> list[Any]:
 def without_thinking(text: str) -> str:
     """Some chat templates open the tag themselves, so all before a lone end tag is reasoning too."""
     *thoughts, answer = _END_OF_THINKING.split(text)
-    said = ""
+    said: list[str] = []
     for thought in thoughts:
         before, opened, _ = thought.partition("<think")
-        said = f"{said}{before} " if opened else ""
-    return said + answer
+        if opened:
+            said.append(before)
+        else:
+            said.clear()
+    return " ".join([*said, answer])
 
 
 def read_message(message: Any) -> Completion:

@@ -46,7 +46,7 @@ def instructions(scenario: Scenario) -> str:
 
 def parse(text: str, scenario: Scenario) -> Action:
     """The first action in the text."""
-    found = _ACTION.finditer(text := without_thinking(text)[:20_000])
+    found = _ACTION.finditer(text := without_thinking(text[:20_000]))
     if (first := next(found, None)) is None:
         return Action(kind="unreadable")
     kind = (first[1] or first[2]).lower()
