@@ -1,6 +1,7 @@
 """Examples of what is not speech: sobs, laughs, coughs and sighs, alone or spliced into it, and noise."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -63,8 +64,13 @@ def _bursts(corpus: Corpus, rows: list[Row]) -> Iterator[tuple[Row, str, Floats]
             yield row, kind, trim(corpus.audio(row))
 
 
+@cache
+def _carriers(corpus: Corpus) -> list[Row]:
+    return corpus.select("train", *ORDINARY) + corpus.select("train", "cremad")[::6]
+
+
 def _in_speech(corpus: Corpus, burst: Floats, random: np.random.Generator) -> tuple[Floats, np.ndarray]:
-    speech = corpus.select("train", *ORDINARY) + corpus.select("train", "cremad")[::6]
+    speech = _carriers(corpus)
     words = crop(trim(corpus.audio(speech[random.integers(len(speech))])), 2.5, random)
     words = words * np.float32(burst.std() / words.std() * 10 ** random.uniform(-0.3, 0.4))
     before, after = np.split(words, [random.choice([0, len(words) // 2, len(words)])])

@@ -25,10 +25,13 @@ def make_by_handset(corpus: Corpus, rows: list[Row]) -> list[Example]:
     made: list[Example] = []
     for row in rows:
         samples, random = corpus.audio(row), seeded(row["path"], "handset")
-        long, short = [], [samples] * (row["label"] in EMOTIONS)
         if row["corpus"] in ORDINARY:
-            long = [samples[: _LONG_TURN_SECONDS * RATE]] * 2
-            short = [crop(trim(samples), seconds, random, tries=1) for seconds in (0.6, 0.9, 1.3, 2)]
+            long, trimmed = [samples[: _LONG_TURN_SECONDS * RATE]] * 2, trim(samples)
+            short = [crop(trimmed, seconds, random, tries=1) for seconds in (0.6, 0.9, 1.3, 2)]
+        elif row["label"] in EMOTIONS:
+            long, short = [], [samples]
+        else:
+            continue
         for copy, turn in enumerate(long + short):
             call = f"{row['path']}/handset/{copy}"
             if heard := _encoded(row, record_by_handset(turn, corpus, call), call, plain=False):

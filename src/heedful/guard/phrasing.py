@@ -32,10 +32,7 @@ _PAUSES: Scale = (
     (_REST, "long pauses"),
 )
 _CERTAINTY: Scale = ((0.4, "tentative"), (0.6, ""), (0.8, "assured"), (_REST, "very assured"))
-_DOUBT: Scale = (
-    (0.4, "tentative"),
-    (_REST, ""),
-)  # certainty is only fluency, and the frightened can be fluent
+_DOUBT: Scale = (_CERTAINTY[0], (_REST, ""))  # certainty is only fluency, and the frightened can be fluent
 _RANGE: Scale = ((2.5, "a flat pitch"), (9.0, ""), (_REST, "wide swings of pitch"))
 _RISE: Scale = ((3.0, ""), (_REST, "a rise at the end"))
 _FILLERS: Scale = ((0.1, ""), (_REST, "fillers such as 'um'"))
