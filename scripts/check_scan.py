@@ -1,6 +1,7 @@
 """Throughput and peak memory of `heedful scan --no-words`: `python scripts/check_scan.py SPEECH`."""
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from heedful.records import RATE, Audio
 
 RUNNERS = {"1 worker": "--workers=1", "2 workers": "--workers=2", "Ray": "--ray=local"}
 FEW, MANY = 6, 66  # calls; the difference leaves out the start-up
+ROUNDS = 3  # of every runner in turn, since a shared machine's speed drifts
 
 
 def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:
@@ -37,6 +39,17 @@ def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:
         return json.load(process.stdout) | {"megabytes": peak / 1e6}
 
 
+def rates(calls: list[Path], runner: str) -> tuple[float, float]:
+    """Times real time: steady, and with the start-up."""
+    few, many = (scan(calls, count, runner) for count in (FEW, MANY))
+    steady = (many["audio_seconds"] - few["audio_seconds"]) / (many["seconds"] - few["seconds"])
+    return steady, many["audio_seconds"] / many["seconds"]
+
+
+def spread(values: tuple[float, ...]) -> str:
+    return f"{statistics.median(values):.0f} ({min(values):.0f}-{max(values):.0f})"
+
+
 def telephone_file(source: Path, target: Path, seconds: float | None = None) -> Path:
     samples = load(Recording(source), channel=0)[: seconds and int(seconds * RATE)]
     target.write_bytes(wav(Audio(resample(samples, RATE, 8000), 8000)))
@@ -48,11 +61,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         sources = sorted(speech.glob("check/calls/*.flac"))
         calls = [telephone_file(file, Path(scratch, f"{file.stem}.wav")) for file in sources]
-        for name, runner in RUNNERS.items():
-            few, many = (scan(calls, count, runner) for count in (FEW, MANY))
-            steady = (many["audio_seconds"] - few["audio_seconds"]) / (many["seconds"] - few["seconds"])
-            overall = many["audio_seconds"] / many["seconds"]
-            print(f"{name}: {steady:.0f} times real time; {overall:.0f} with the start-up", flush=True)
+        rounds = [[rates(calls, runner) for runner in RUNNERS.values()] for _ in range(ROUNDS)]
+        for name, runs in zip(RUNNERS, zip(*rounds, strict=True), strict=True):
+            steady, overall = map(spread, zip(*runs, strict=True))
+            print(f"{name}: {steady} times real time; {overall} with the start-up", flush=True)
 
         turn = telephone_file(speech / "train/cremad/1005_TIE_NEU_XX.opus", Path(scratch, "turn.wav"), 2)
         for count in (1000, 10_000):

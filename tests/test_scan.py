@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import shutil
@@ -5,7 +6,9 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 
+import bad_work
 import duckdb
 import pandas as pd
 import psutil
@@ -29,6 +32,7 @@ from support import (
 from heedful import DataError, Policy
 from heedful.hearing import heads
 from heedful.scan import actions, report, worker
+from heedful.scan.cluster import on_ray
 from heedful.scan.place import Place, Source
 from heedful.scan.run import run
 from heedful.scan.runners import on_this_machine
@@ -101,9 +105,8 @@ def scanning(archive, out, *options):
     """A scan that has saved something, and has more to do."""
     command = [sys.executable, "-m", "heedful", "scan", archive, "--out", out, *OPTIONS, *options]
     before = set(out.glob("calls/*.parquet"))
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=interruptible
-    ) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes, start_new_session=True, preexec_fn=interruptible) as process:
         try:
             until(lambda: set(out.glob("calls/*.parquet")) - before or process.poll() is not None, 120)
             yield process
@@ -205,20 +208,6 @@ def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_pat
         scan(archive, out, restart=True)
 
 
-def crash_on_poison(batch):
-    if any(source.name == "poison" for source in batch):
-        os.kill(os.getpid(), signal.SIGKILL)
-    return [worker.Result(source) for source in batch]
-
-
-def test_a_file_that_kills_its_worker_is_named_and_no_other_is_lost_or_doubled():
-    names = [*"abc", "poison", *"defghijklmno"]
-    batches = [[Source(name) for name in names[i : i + 2]] for i in range(0, len(names), 2)]
-    results = [each for done in on_this_machine(crash_on_poison, batches, workers=2) for each in done]
-    assert sorted(result.source.name for result in results) == sorted(names)
-    assert [result.source.name for result in results if result.error] == ["poison"]
-
-
 def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):
     out = tmp_path / "out"
     for stop, message in (
@@ -239,27 +228,56 @@ def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):
     assert_each_once(out, len(heard) + 5)
 
 
-def test_ray_on_two_nodes_outlives_a_killed_worker(many, tmp_path, monkeypatch):
-    from ray.cluster_utils import Cluster
-
+@pytest.fixture
+def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on any system
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))  # for the workers, which import `bad_work`
+    from ray.cluster_utils import Cluster  # only now: it reads those settings as it is imported
+
     node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
     cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
     try:
         cluster.add_node(**node)
-        with scanning(many, out := tmp_path / "out", "--ray", cluster.address) as process:
-            until(lambda: next(filter(is_hearing, psutil.Process().children(recursive=True)), None)).kill()
-            _, said = process.communicate(timeout=400)
-            assert process.returncode == 0, said
+        yield cluster
     finally:
         cluster.shutdown()
+
+
+def test_ray_on_two_nodes_outlives_a_killed_worker_and_a_lost_node(cluster, many, tmp_path):
+    with scanning(many, out := tmp_path / "out", "--ray", cluster.address, "--json") as process:
+        until(lambda: next(filter(is_hearing, psutil.Process().children(recursive=True)), None)).kill()
+        parts = set(out.glob("calls/*.parquet"))
+        until(lambda: set(out.glob("calls/*.parquet")) - parts, 120)
+        cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+        assert process.poll() is None
+        printed, said = process.communicate(timeout=400)
+        assert process.returncode == 0, said
+    assert json.loads(printed)["heard"] == 200
     assert_each_once(out, 200)
 
 
 def is_hearing(process):
     with suppress(psutil.Error):
         return "ray::Map" in " ".join(process.cmdline())
+
+
+def assert_only_the_poison_is_blamed(runner):
+    names = [*"abc", "poison", *"defghijklmno"]
+    batches = [[Source(name) for name in names[i : i + 2]] for i in range(0, len(names), 2)]
+    results = [each for done in runner(bad_work.crash_on_poison, batches) for each in done]
+    assert sorted(result.source.name for result in results) == sorted(names)
+    assert [result.source.name for result in results if result.error] == ["poison"]
+
+
+def test_a_file_that_kills_its_worker_is_named_and_no_other_is_lost_or_doubled():
+    assert_only_the_poison_is_blamed(partial(on_this_machine, workers=2))
+
+
+def test_ray_names_such_a_file_too_and_passes_on_a_workers_own_error(cluster):
+    assert_only_the_poison_is_blamed(partial(on_ray, address=cluster.address))
+    with pytest.raises(DataError, match=r"^another voice model$"):
+        list(on_ray(bad_work.refuse, [[Source("a")]], cluster.address))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,7 +55,7 @@ def scan(
 ) -> None:
     """Hear an archive of calls, and report which would have been held. It resumes."""
     with needs_extra("scan"):
-        from heedful.scan import runners
+        from heedful.scan import cluster, runners
         from heedful.scan.actions import read
         from heedful.scan.place import Place
         from heedful.scan.run import run
@@ -72,11 +72,12 @@ def scan(
         language=None if no_words else language_code(language),
     )
     runner = (
-        partial(runners.on_ray, address=ray)
+        partial(cluster.on_ray, address=ray)
         if ray
         else partial(runners.on_this_machine, workers=workers or cores())
     )
-    with needs_extra("scan"):  # Ray is imported only when it is used
+    # Ray is imported only when it is used, and it prints a worker's death where the result belongs.
+    with needs_extra("scan"), redirect_stdout(sys.stderr):
         outcome, joined = run(wanted, Place(out), runner, _watch, read(actions) if actions else None, restart)
 
     for problem in joined.unmatched[:_LISTED] if joined else ():

@@ -1,18 +1,16 @@
-"""Two ways to run the same function on every batch: this machine's cores, and Ray Data."""
+"""Running one function on every batch, on this machine's cores, past any file that kills a worker."""
 
-import logging
 import multiprocessing
 import os
-import pickle
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 
-from heedful.errors import HeedfulError, one_line
+from heedful.errors import HeedfulError
 from heedful.scan.place import Source
 from heedful.scan.worker import Result
 
@@ -23,13 +21,6 @@ Runner = Callable[[Work, Iterable[Batch]], Results]
 
 _CRASHED = "it crashed the process that was hearing it"
 _MAX_CRASHES = 20  # in a row; past this, the fault is hardly in the files
-_BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
-# Ray would report its use to its makers, and try a wrong address for a quarter of an hour.
-_RAY_SETTINGS = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_NUM_REDIS_GET_RETRIES": "1",
-    "RAY_py_gcs_connect_timeout_s": "10",
-}
 
 
 def on_this_machine(work: Work, batches: Iterable[Batch], workers: int) -> Results:
@@ -70,12 +61,8 @@ def _until_a_death(
                 raise
 
     try:
-        # The workers start here, and inherit this: Ctrl-C is the parent's, even while they import.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with _deaf_to_ctrl_c():
             top_up()
-        finally:
-            signal.signal(signal.SIGINT, handler)
         while running:
             done = wait(running, return_when=FIRST_COMPLETED).done.pop()
             yield done.result()
@@ -90,6 +77,15 @@ def _until_a_death(
     return []
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Workers that start now inherit this, so Ctrl-C is the parent's even while they import."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
+
+
 def _follow_parent() -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it does."""
 
@@ -101,32 +97,3 @@ def _follow_parent() -> None:
     parent = multiprocessing.parent_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
-
-
-def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
-    """Ray keeps its worker processes, and each keeps its models. It reruns the tasks of one that dies."""
-    for name, value in _RAY_SETTINGS.items():
-        os.environ.setdefault(name, value)
-    import ray.data
-
-    def run(row: dict[str, bytes]) -> dict[str, bytes]:
-        return {"results": pickle.dumps(work(pickle.loads(row["batch"])))}
-
-    try:
-        ray.init(
-            address,
-            include_dashboard=False if address == "local" else None,
-            logging_level="ERROR",
-            log_to_driver=False,
-        )
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
-        ray.data.DataContext.get_current().enable_progress_bars = False
-        waiting = iter(batches)
-        while rows := [{"batch": pickle.dumps(batch)} for batch in islice(waiting, _BATCHES_A_DATASET)]:
-            dataset = ray.data.from_items(rows, override_num_blocks=len(rows)).map(run)
-            for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                yield from map(pickle.loads, block["results"].to_pylist())
-    except (ray.exceptions.RayError, ConnectionError, RuntimeError, ValueError) as error:
-        raise HeedfulError(f"Ray at {address} failed: {one_line(error)[-300:]}") from error
-    finally:
-        ray.shutdown()

@@ -1,0 +1,77 @@
+"""The same work on Ray Data, which restarts a worker that dies and gives it its batches again."""
+
+import logging
+import os
+import pickle
+from collections.abc import Iterable
+from itertools import islice
+
+from heedful.errors import HeedfulError, one_line
+from heedful.scan.runners import Batch, Results, Work, on_this_machine
+from heedful.scan.worker import Result
+
+_BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
+_IN_HAND = 2  # batches a worker: with one, it would idle until Ray's scheduler next looked
+_RAY_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",  # or it reports its use to its makers
+    "RAY_BACKEND_LOG_LEVEL": "fatal",  # or every run prints an error about how Ray Data makes its actors
+    "RAY_NUM_REDIS_GET_RETRIES": "1",  # with the next: or a wrong address is tried for a quarter of an hour
+    "RAY_py_gcs_connect_timeout_s": "10",
+}
+
+
+def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
+    for name, value in _RAY_SETTINGS.items():
+        os.environ.setdefault(name, value)
+    import ray.data
+
+    try:
+        ray.init(
+            address,
+            include_dashboard=False if address == "local" else None,
+            logging_level="ERROR",
+            log_to_driver=False,
+        )
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        ray.data.DataContext.get_current().enable_progress_bars = False
+        waiting = iter(batches)
+        while rows := [{"batch": pickle.dumps(batch)} for batch in islice(waiting, _BATCHES_A_DATASET)]:
+            pool = ray.data.ActorPoolStrategy(
+                initial_size=min(len(rows), int(ray.cluster_resources().get("CPU", 0)) or 1),
+                max_tasks_in_flight_per_actor=_IN_HAND,
+            )
+            dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+            heard = dataset.map(_Worker, fn_constructor_args=[work], compute=pool, num_cpus=1)
+            for block in heard.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                for outcome in map(pickle.loads, block["outcome"].to_pylist()):
+                    if isinstance(outcome, HeedfulError):
+                        raise outcome
+                    yield outcome
+    except HeedfulError:
+        raise
+    except (ray.exceptions.RayError, ConnectionError, RuntimeError, ValueError) as error:
+        raise HeedfulError(f"Ray at {address} failed: {one_line(error)[-300:]}") from error
+    finally:
+        ray.shutdown()
+
+
+class _Worker:
+    """Ray would retry a deadly file for ever, so after a death the batches in hand go to a child process."""
+
+    def __init__(self, work: Work) -> None:
+        import ray
+
+        self._work = work
+        self._suspects = _IN_HAND if ray.get_runtime_context().was_current_actor_reconstructed else 0
+
+    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
+        try:
+            return {"outcome": pickle.dumps(self._hear(pickle.loads(row["batch"])))}
+        except HeedfulError as error:  # raised from here, Ray would bury its message
+            return {"outcome": pickle.dumps(error)}
+
+    def _hear(self, batch: Batch) -> list[Result]:
+        if not self._suspects:
+            return self._work(batch)
+        self._suspects -= 1
+        return [each for done in on_this_machine(self._work, [batch], workers=1) for each in done]
