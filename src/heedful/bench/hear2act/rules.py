@@ -7,7 +7,7 @@ from heedful.bench.hear2act.domain import mentioned
 
 Said = tuple[str, str]  # role and text
 
-# A question is cheap, so it asks one well short of a flag.
+# A question is cheap, so it asks one well short of a flag. Much lower, it would ask whatever it heard.
 DOUBT = 0.2
 
 _BRACKETS = re.compile(r"\n\[(.*)\]$")
