@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heedful.audio.runtime import session
-from heedful.hearing.pitch import Pitch
+from heedful.hearing.pitch import STEP, Pitch
 from heedful.hearing.spectrum import Spectrum
 from heedful.records import Floats
 
@@ -15,7 +15,7 @@ WEIGHTS = Path(__file__).parent / "weights"
 ENCODER, HEADS = WEIGHTS / "encoder.onnx", WEIGHTS / "heads.npz"
 
 CHUNK = 800  # spectrum frames that the encoder takes at once; this keeps its cost linear in a turn's length
-STRIDE = 2  # spectrum frames to an encoder step, as to a pitch frame
+STRIDE = STEP  # spectrum frames to an encoder step: the pitch is tracked at the encoder's rate
 BLOCK = 20  # encoder steps: 0.4 s
 WINDOW = 3  # blocks in which a sound is named
 _UNVOICED = 1e-3  # of a voiced step's weight: enough only for a whisper, which has no other
