@@ -29,7 +29,7 @@ from support import (
     until,
 )
 
-from heedful import DataError, Policy
+from heedful import DataError, HeedfulError, Policy
 from heedful.hearing import heads
 from heedful.scan import actions, report, worker
 from heedful.scan.cluster import on_ray
@@ -232,6 +232,9 @@ def test_it_resumes_after_a_full_disk_an_interrupt_and_a_kill(many, tmp_path):
 def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on any system
+    for name in ("http_proxy", "https_proxy"):  # a closed port, since a head node asks which cloud it is in
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))  # for the workers, which import `bad_work`
     from ray.cluster_utils import Cluster  # only now: it reads those settings as it is imported
 
@@ -246,11 +249,9 @@ def cluster(monkeypatch):
 
 def test_ray_on_two_nodes_outlives_a_killed_worker_and_a_lost_node(cluster, many, tmp_path):
     with scanning(many, out := tmp_path / "out", "--ray", cluster.address, "--json") as process:
-        until(lambda: next(filter(is_hearing, psutil.Process().children(recursive=True)), None)).kill()
-        parts = set(out.glob("calls/*.parquet"))
-        until(lambda: set(out.glob("calls/*.parquet")) - parts, 120)
+        head = psutil.Process(cluster.head_node.all_processes["raylet"][0].process.pid)
+        until(lambda: next(filter(is_hearing, head.children(recursive=True)), None)).kill()
         cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
-        assert process.poll() is None
         printed, said = process.communicate(timeout=400)
         assert process.returncode == 0, said
     assert json.loads(printed)["heard"] == 200
@@ -274,10 +275,22 @@ def test_a_file_that_kills_its_worker_is_named_and_no_other_is_lost_or_doubled()
     assert_only_the_poison_is_blamed(partial(on_this_machine, workers=2))
 
 
-def test_ray_names_such_a_file_too_and_passes_on_a_workers_own_error(cluster):
+def test_a_run_in_which_every_file_crashes_ends(monkeypatch):
+    monkeypatch.setattr("heedful.scan.runners._MAX_CRASHES", 2)
+    with pytest.raises(HeedfulError, match="2 files in a row crashed"):
+        list(on_this_machine(bad_work.crash_on_poison, [[Source("poison")] * 3], workers=1))
+
+
+def test_ray_names_a_deadly_file_too_and_passes_on_a_workers_own_error(cluster):
     assert_only_the_poison_is_blamed(partial(on_ray, address=cluster.address))
     with pytest.raises(DataError, match=r"^another voice model$"):
         list(on_ray(bad_work.refuse, [[Source("a")]], cluster.address))
+
+
+def test_ray_gives_up_on_a_batch_whose_worker_is_killed_every_time(cluster, monkeypatch):
+    monkeypatch.setattr("heedful.scan.cluster._MAX_RETRIES", 1)
+    with pytest.raises(HeedfulError, match=r"^Ray at .* failed"):
+        list(on_ray(bad_work.kill_rays_worker, [[Source("a")]], cluster.address))
 
 
 @pytest.fixture

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from itertools import islice
 
 from heedful.errors import HeedfulError, one_line
-from heedful.scan.runners import Batch, Results, Work, on_this_machine
+from heedful.scan.runners import Batch, Results, Work, past_deaths, unless_all_crash
 from heedful.scan.worker import Result
 
 _BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
 _IN_HAND = 2  # batches a worker: with one, it would idle until Ray's scheduler next looked
+_MAX_RETRIES = 20  # of a batch. Ray kills the workers of a node that is short of memory, time after time
 _RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",  # or it reports its use to its makers
     "RAY_BACKEND_LOG_LEVEL": "fatal",  # or every run prints an error about how Ray Data makes its actors
@@ -21,6 +22,10 @@ _RAY_SETTINGS = {
 
 
 def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
+    return unless_all_crash(_results(work, batches, address))
+
+
+def _results(work: Work, batches: Iterable[Batch], address: str) -> Results:
     for name, value in _RAY_SETTINGS.items():
         os.environ.setdefault(name, value)
     import ray.data
@@ -34,6 +39,8 @@ def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
         )
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         ray.data.DataContext.get_current().enable_progress_bars = False
+        if ray.available_resources().get("CPU", 0) < 1:
+            logging.getLogger(__name__).warning("waiting for a free core on the cluster")
         waiting = iter(batches)
         while rows := [{"batch": pickle.dumps(batch)} for batch in islice(waiting, _BATCHES_A_DATASET)]:
             pool = ray.data.ActorPoolStrategy(
@@ -41,7 +48,9 @@ def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
                 max_tasks_in_flight_per_actor=_IN_HAND,
             )
             dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-            heard = dataset.map(_Worker, fn_constructor_args=[work], compute=pool, num_cpus=1)
+            heard = dataset.map(
+                _Worker, fn_constructor_args=[work], compute=pool, num_cpus=1, max_task_retries=_MAX_RETRIES
+            )
             for block in heard.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 for outcome in map(pickle.loads, block["outcome"].to_pylist()):
                     if isinstance(outcome, HeedfulError):
@@ -56,7 +65,7 @@ def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
 
 
 class _Worker:
-    """Ray would retry a deadly file for ever, so after a death the batches in hand go to a child process."""
+    """Ray cannot say which file was deadly, so after a death the batches in hand go to a child process."""
 
     def __init__(self, work: Work) -> None:
         import ray
@@ -74,4 +83,4 @@ class _Worker:
         if not self._suspects:
             return self._work(batch)
         self._suspects -= 1
-        return [each for done in on_this_machine(self._work, [batch], workers=1) for each in done]
+        return [each for done in past_deaths(self._work, iter([batch]), workers=1) for each in done]

@@ -25,18 +25,22 @@ _MAX_CRASHES = 20  # in a row; past this, the fault is hardly in the files
 
 def on_this_machine(work: Work, batches: Iterable[Batch], workers: int) -> Results:
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers: each has one core
+    return unless_all_crash(past_deaths(work, iter(batches), workers))
+
+
+def unless_all_crash(results: Results) -> Results:
     crashes = 0
-    with closing(_past_deaths(work, iter(batches), workers)) as results:
+    with closing(results):
         for done in results:
             yield done
-            crashes = crashes + 1 if done[0].error == _CRASHED else 0
-            if crashes == _MAX_CRASHES:
+            crashes = crashes + len(done) if all(each.error == _CRASHED for each in done) else 0
+            if crashes >= _MAX_CRASHES:
                 raise HeedfulError(
                     f"{crashes} files in a row crashed a worker: is there memory for even one?"
                 )
 
 
-def _past_deaths(work: Work, waiting: Iterator[Batch], workers: int) -> Results:
+def past_deaths(work: Work, waiting: Iterator[Batch], workers: int) -> Results:
     """When a worker dies, the files in hand are heard singly. One is blamed only if it kills a new one."""
     while suspects := (yield from _until_a_death(work, waiting, workers, in_hand=2 * workers)):
         singly = ([source] for source in suspects)
