@@ -3,8 +3,6 @@
 import os
 import signal
 
-import psutil
-
 from heedful import DataError
 from heedful.scan.worker import Result
 
@@ -13,12 +11,6 @@ def crash_on_poison(batch):
     if any(source.name == "poison" for source in batch):
         os.kill(os.getpid(), signal.SIGKILL)
     return [Result(source) for source in batch]
-
-
-def kill_rays_worker(batch):
-    """As Ray does when memory is short, even if a child of the worker has the batch."""
-    me = psutil.Process()
-    next(each for each in (me, me.parent()) if each.cmdline()[0].startswith("ray::")).kill()
 
 
 def refuse(batch):

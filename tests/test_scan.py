@@ -287,12 +287,6 @@ def test_ray_names_a_deadly_file_too_and_passes_on_a_workers_own_error(cluster):
         list(on_ray(bad_work.refuse, [[Source("a")]], cluster.address))
 
 
-def test_ray_gives_up_on_a_batch_whose_worker_is_killed_every_time(cluster, monkeypatch):
-    monkeypatch.setattr("heedful.scan.cluster._MAX_RETRIES", 1)
-    with pytest.raises(HeedfulError, match=r"^Ray at .* failed"):
-        list(on_ray(bad_work.kill_rays_worker, [[Source("a")]], cluster.address))
-
-
 @pytest.fixture
 def bucket(tmp_path):
     """A real S3 server. Gives a function from a path to its URL."""

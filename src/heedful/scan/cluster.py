@@ -12,10 +12,10 @@ from heedful.scan.worker import Result
 
 _BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
 _IN_HAND = 2  # batches a worker: with one, it would idle until Ray's scheduler next looked
-_MAX_RETRIES = 20  # of a batch. Ray kills the workers of a node that is short of memory, time after time
 _RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",  # or it reports its use to its makers
     "RAY_BACKEND_LOG_LEVEL": "fatal",  # or every run prints an error about how Ray Data makes its actors
+    "RAY_memory_monitor_refresh_ms": "0",  # it would kill the worker, not its child, and so blame no file
     "RAY_NUM_REDIS_GET_RETRIES": "1",  # with the next: or a wrong address is tried for a quarter of an hour
     "RAY_py_gcs_connect_timeout_s": "10",
 }
@@ -48,9 +48,7 @@ def _results(work: Work, batches: Iterable[Batch], address: str) -> Results:
                 max_tasks_in_flight_per_actor=_IN_HAND,
             )
             dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-            heard = dataset.map(
-                _Worker, fn_constructor_args=[work], compute=pool, num_cpus=1, max_task_retries=_MAX_RETRIES
-            )
+            heard = dataset.map(_Worker, fn_constructor_args=[work], compute=pool, num_cpus=1)
             for block in heard.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 for outcome in map(pickle.loads, block["outcome"].to_pylist()):
                     if isinstance(outcome, HeedfulError):
