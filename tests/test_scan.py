@@ -35,7 +35,7 @@ from heedful.scan import actions, report, worker
 from heedful.scan.cluster import on_ray
 from heedful.scan.place import Place, Source
 from heedful.scan.run import run
-from heedful.scan.runners import on_this_machine
+from heedful.scan.runners import on_this_machine, unless_all_crash
 from heedful.scan.store import Store
 
 OPTIONS = ("--policy", "banking", "--no-words")
@@ -278,7 +278,7 @@ def test_a_file_that_kills_its_worker_is_named_and_no_other_is_lost_or_doubled()
 def test_a_run_in_which_every_file_crashes_ends(monkeypatch):
     monkeypatch.setattr("heedful.scan.runners._MAX_CRASHES", 2)
     with pytest.raises(HeedfulError, match="2 files in a row crashed"):
-        list(on_this_machine(bad_work.crash_on_poison, [[Source("poison")] * 3], workers=1))
+        list(unless_all_crash(on_this_machine(bad_work.crash_on_poison, [[Source("poison")] * 3], workers=1)))
 
 
 def test_ray_names_a_deadly_file_too_and_passes_on_a_workers_own_error(cluster):

@@ -23,7 +23,7 @@ def train(folder: Path, cache: Path = Path(".cache")) -> None:
     if not (folder / "manifest.csv").is_file():
         raise typer.BadParameter(f"{folder} has no manifest.csv")
     corpus = Corpus(folder)
-    encoder.export(voice.ENCODER)
+    encoder.export(voice.ENCODER, voice.ENCODER_WEIGHTS)
     talkers, criers = corpus.speakers(*ACTED, *ORDINARY), corpus.speakers(*bursts.CORPORA)
     usual = cached(cache, "speech", partial(speech.make, corpus), talkers)
     usual += cached(cache, "bursts", partial(bursts.make, corpus), criers)

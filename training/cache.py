@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 def cached(folder: Path, name: str, work: Callable[[Job], list[Result]], jobs: list[Job]) -> list[Result]:
     """Results are tied to the encoder. After changing examples or preprocessing, delete the folder."""
-    encoder = voice.ENCODER.read_bytes() + voice.ENCODER.with_suffix(".data").read_bytes()
+    encoder = voice.ENCODER.read_bytes() + voice.ENCODER_WEIGHTS.read_bytes()
     file = folder / f"{name}-{hashlib.sha256(encoder).hexdigest()[:8]}.pickle"
     if file.exists():
         return pickle.loads(file.read_bytes())

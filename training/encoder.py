@@ -79,7 +79,7 @@ class _Graph:
         return self.op("Add", x, self.linear(hidden, f"{name}.fc2"))
 
 
-def export(path: Path) -> None:
+def export(path: Path, weights: Path) -> None:
     graph = _Graph()
     x, outputs = graph.stem(), []
     for index in range(LAYERS):
@@ -95,8 +95,6 @@ def export(path: Path) -> None:
     )
     operators = [helper.make_opsetid("", 18), helper.make_opsetid(_FUSED, 1)]
     model = helper.make_model(body, opset_imports=operators, ir_version=9)
-    # From a file of their own the weights are mapped, not copied, which spares 20 MB of memory.
-    weights = path.with_suffix(".data")
     weights.unlink(missing_ok=True)  # to overwrite it would crash a process that has it mapped
     weights.touch()  # onnx would make it private
     onnx.save(model, path, save_as_external_data=True, location=weights.name)

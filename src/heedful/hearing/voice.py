@@ -13,6 +13,7 @@ from heedful.records import Floats
 
 WEIGHTS = Path(__file__).parent / "weights"
 ENCODER, HEADS = WEIGHTS / "encoder.onnx", WEIGHTS / "heads.npz"
+ENCODER_WEIGHTS = WEIGHTS / "encoder.data"  # apart from the graph, so that they are mapped and not copied
 
 CHUNK = 800  # spectrum frames that the encoder takes at once; this keeps its cost linear in a turn's length
 STRIDE = STEP  # spectrum frames to an encoder step: the pitch is tracked at the encoder's rate

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from heedful.errors import HeedfulError, one_line
-from heedful.scan.runners import Batch, Results, Work, past_deaths, unless_all_crash
+from heedful.scan.runners import Batch, Results, Work, on_this_machine
 from heedful.scan.worker import Result
 
 _BATCHES_A_DATASET = 10_000  # which bounds what the driver holds
@@ -22,10 +22,6 @@ _RAY_SETTINGS = {
 
 
 def on_ray(work: Work, batches: Iterable[Batch], address: str) -> Results:
-    return unless_all_crash(_results(work, batches, address))
-
-
-def _results(work: Work, batches: Iterable[Batch], address: str) -> Results:
     for name, value in _RAY_SETTINGS.items():
         os.environ.setdefault(name, value)
     import ray.data
@@ -81,4 +77,4 @@ class _Worker:
         if not self._suspects:
             return self._work(batch)
         self._suspects -= 1
-        return [each for done in past_deaths(self._work, iter([batch]), workers=1) for each in done]
+        return [each for done in on_this_machine(self._work, [batch], workers=1) for each in done]

@@ -19,7 +19,7 @@ from heedful.scan import actions, report
 from heedful.scan.collect import collect
 from heedful.scan.place import Place
 from heedful.scan.plan import Plan
-from heedful.scan.runners import Runner
+from heedful.scan.runners import Runner, unless_all_crash
 from heedful.scan.store import Store
 from heedful.scan.worker import Result, Scan, hear_batch
 
@@ -58,7 +58,8 @@ def run(
             watch(plan.bytes) as on_result,
             closing(runner(partial(hear_batch, scan), plan.batches())) as results,
         ):
-            tally = collect(chain([plan.unlisted], results if plan.files else ()), store, on_result)
+            heard = unless_all_crash(results) if plan.files else ()
+            tally = collect(chain([plan.unlisted], heard), store, on_result)
         seconds, summary = time.monotonic() - began, report.summarise(store, scan)
 
         out.write("errors.csv", report.as_csv(("file", "error"), broken := sorted(tally.broken)))

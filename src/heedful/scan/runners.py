@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 from heedful.errors import HeedfulError
@@ -24,29 +24,23 @@ _MAX_CRASHES = 20  # in a row; past this, the fault is hardly in the files
 
 
 def on_this_machine(work: Work, batches: Iterable[Batch], workers: int) -> Results:
-    os.environ["OMP_NUM_THREADS"] = "1"  # for the workers: each has one core
-    return unless_all_crash(past_deaths(work, iter(batches), workers))
-
-
-def unless_all_crash(results: Results) -> Results:
-    crashes = 0
-    with closing(results):
-        for done in results:
-            yield done
-            crashes = crashes + len(done) if all(each.error == _CRASHED for each in done) else 0
-            if crashes >= _MAX_CRASHES:
-                raise HeedfulError(
-                    f"{crashes} files in a row crashed a worker: is there memory for even one?"
-                )
-
-
-def past_deaths(work: Work, waiting: Iterator[Batch], workers: int) -> Results:
     """When a worker dies, the files in hand are heard singly. One is blamed only if it kills a new one."""
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the workers: each has one core
+    waiting = iter(batches)
     while suspects := (yield from _until_a_death(work, waiting, workers, in_hand=2 * workers)):
         singly = ([source] for source in suspects)
         while last := (yield from _until_a_death(work, singly, workers=1, in_hand=1)):
             if (yield from _until_a_death(work, iter([last]), workers=1, in_hand=1)):
                 yield [Result(last[0], error=_CRASHED)]
+
+
+def unless_all_crash(results: Results) -> Results:
+    crashes = 0
+    for done in results:
+        yield done
+        crashes = crashes + len(done) if all(each.error == _CRASHED for each in done) else 0
+        if crashes >= _MAX_CRASHES:
+            raise HeedfulError(f"{crashes} files in a row crashed a worker: is there memory for even one?")
 
 
 def _until_a_death(
