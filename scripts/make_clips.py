@@ -17,7 +17,7 @@ from heedful.agent.reply import VOICELESS, VOICELESS_CLIP
 from heedful.audio.degrade import equalise
 from heedful.audio.encode import encode
 from heedful.audio.resample import resample
-from heedful.evaluation.speed import TURN
+from heedful.measure.speed import TURN
 from heedful.records import RATE, Floats
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -10,7 +10,7 @@ import typer
 
 from heedful.hearing import voice
 from heedful.hearing.heads import Heads
-from training import bursts, edges, emotions, encoder, marked, sounds, speech
+from training import bursts, emotions, encoder, marked, sounds, speech, thresholds
 from training.cache import cached, in_parallel
 from training.corpus import Corpus
 from training.examples import ACTED, ORDINARY, Example, Sound, Utterance
@@ -33,9 +33,11 @@ def train(folder: Path, cache: Path = Path(".cache")) -> None:
     weights = emotions.fit(_only(Utterance, usual))
     weights |= marked.fit(_only(Utterance, usual), _only(Utterance, by_handset))
     weights |= sounds.fit(_only(Sound, usual + by_handset))
-    unset = dict.fromkeys(("temperatures", "sign_edges", "sign_scales"), np.zeros(0))
+    unset = dict.fromkeys(("temperatures", "score_thresholds", "score_scales"), np.zeros(0))
     heads = Heads(**weights, **unset)
-    heads = edges.choose(heads, in_parallel("dev", partial(edges.make, corpus, heads), edges.jobs(corpus)))
+    heads = thresholds.choose(
+        heads, in_parallel("dev", partial(thresholds.make, corpus, heads), thresholds.jobs(corpus))
+    )
     np.savez(voice.HEADS, **{name: array.astype(np.float32) for name, array in asdict(heads).items()})
     print(f"Wrote {voice.ENCODER} and {voice.HEADS}")
 

@@ -87,13 +87,13 @@ class Reading(Record):
     text: str = ""
     spoken: bool = False  # speech, as against a sob, a cough or silence
     emotions: dict[Emotion, float] = {}
-    signs: dict[str, float] = {}  # the voice's evidence: 0 is the edge of the ordinary, above it is marked
+    scores: dict[str, float] = {}  # log-odds for each marked sound; ordinary voices stay under 0
     prosody: Prosody = Prosody()
 
     @property
     def sobbing(self) -> float:
         """A sob must both stand out from speech and differ from a laugh."""
-        return min(self.signs["burst"], self.signs["sob"])
+        return min(self.scores["burst"], self.scores["sob"])
 
 
 class Turn(Record):

@@ -13,17 +13,17 @@ from pydantic import ValidationError
 
 from heedful.audio import channels
 from heedful.audio.decode import MAX_SECONDS, Recording, Source
-from heedful.call.ear import MAX_TEXT, Ear, Settings, Words
-from heedful.call.intake import Intake
-from heedful.call.keeper import Keeper, OnEscalate
+from heedful.call.buffer import ChunkBuffer
+from heedful.call.listener import MAX_TEXT, Listener, Settings, Words
+from heedful.call.runner import GuardRunner, OnEscalate
 from heedful.call.saved import SavedCall
 from heedful.errors import AudioError, DataError, explain
 from heedful.guard.events import Asked, Checked, Happened
 from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
 from heedful.hearing.words import DEFAULT_RECOGNISER
-from heedful.lane import Lane
 from heedful.records import Audio, Turn, Verdict
+from heedful.workers import SerialQueue
 
 T = TypeVar("T")
 Later = Coroutine[Any, Any, T]
@@ -58,28 +58,28 @@ class Call:
             settings = Settings(words=words, recogniser=recogniser, language=language)
         except ValidationError as error:
             raise DataError(explain(error)) from error
-        self._keeper = Keeper(Guard(self.policy), self.id, shadow, log, on_escalate)
-        self._ear = Ear(self.policy, settings, self._keeper.apply)
-        self._intake = Intake()
-        self._lane = Lane()
+        self._runner = GuardRunner(Guard(self.policy), self.id, shadow, log, on_escalate)
+        self._listener = Listener(self.policy, settings, self._runner.apply)
+        self._buffer = ChunkBuffer()
+        self._jobs = SerialQueue()
 
     @property
     def turns(self) -> list[Turn]:
-        return list(self._ear.turns)
+        return list(self._listener.turns)
 
     @property
     def seconds(self) -> float:
         """Of audio heard so far."""
-        return self._ear.position
+        return self._listener.position
 
     @property
     def shadow(self) -> bool:
         """Log what would be held, and allow everything. May be switched during the call."""
-        return self._keeper.shadow
+        return self._runner.shadow
 
     @shadow.setter
     def shadow(self, on: bool) -> None:
-        self._keeper.set_shadow(on)
+        self._runner.set_shadow(on)
 
     # Hearing
 
@@ -100,10 +100,10 @@ class Call:
 
     def unheard(self, text: str = "") -> Turn:
         """A turn that came with no audio, as when the caller types. Not heard is not calm."""
-        return self._queue(partial(self._ear.unheard, _checked_text(text) or "")).result()
+        return self._queue(partial(self._listener.unheard, _checked_text(text) or "")).result()
 
     def aunheard(self, text: str = "") -> Later[Turn]:
-        return _later(self._queue(partial(self._ear.unheard, _checked_text(text) or "")))
+        return _later(self._queue(partial(self._listener.unheard, _checked_text(text) or "")))
 
     def hear_recording(
         self,
@@ -115,15 +115,15 @@ class Call:
         max_seconds: float = MAX_SECONDS,
     ) -> Iterator[Turn]:
         """A whole call, cut into turns as a live stream would be. Each comes before the next is heard."""
-        ear = self._ear
+        listener = self._listener
         try:
             for block in channels.stream(Recording(audio, rate, encoding, max_seconds), channel):
-                for segment in self._queue(partial(ear.cutter.push, block)).result():
-                    yield from self._queue(partial(ear.hear_all, [segment])).result()
+                for segment in self._queue(partial(listener.cutter.push, block)).result():
+                    yield from self._queue(partial(listener.hear_all, [segment])).result()
         except AudioError:
             self.lost()
             raise
-        yield from self._queue(lambda: ear.hear_all(ear.cutter.end())).result()
+        yield from self._queue(lambda: listener.hear_all(listener.cutter.end())).result()
 
     def feed(
         self,
@@ -143,14 +143,14 @@ class Call:
 
     def end_turn(self, text: str | None = None) -> Turn:
         """The host says that the caller has finished, and may give the words."""
-        return self._queue(partial(self._ear.end, _checked_text(text))).result()
+        return self._queue(partial(self._listener.end, _checked_text(text))).result()
 
     def aend_turn(self, text: str | None = None) -> Later[Turn]:
-        return _later(self._queue(partial(self._ear.end, _checked_text(text))))
+        return _later(self._queue(partial(self._listener.end, _checked_text(text))))
 
     def transcript(self, text: str) -> None:
         """The host's words for the turn in progress, or for the one just ended. Does not wait."""
-        self._queue(partial(self._ear.transcript, _checked_text(text) or ""))
+        self._queue(partial(self._listener.transcript, _checked_text(text) or ""))
 
     def aflush(self) -> Later[None]:
         """Wait until all that has been given so far is taken in. It ends no turn."""
@@ -158,7 +158,7 @@ class Call:
 
     def lost(self) -> None:
         """Some of the caller's audio never reached us: guarded tools now need an answer. Does not wait."""
-        self._queue(partial(self._keeper.apply, Happened(kind="lost")))
+        self._queue(partial(self._runner.apply, Happened(kind="lost")))
 
     # Guarding
 
@@ -177,15 +177,15 @@ class Call:
 
     def preview(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Verdict:
         """What `check` would say on the turns heard so far. Changes nothing, and waits for nothing."""
-        return self._keeper.preview(_event(tool, arguments))
+        return self._runner.preview(_event(tool, arguments))
 
     def asked(self) -> None:
         """The question has just been spoken: only speech begun from now on answers it. Does not wait."""
-        question = self._keeper.guard.state.question
+        question = self._runner.guard.state.question
 
         def mark() -> None:
-            if question and question is self._keeper.guard.state.question:
-                self._keeper.apply(Asked(position=self._ear.position))
+            if question and question is self._runner.guard.state.question:
+                self._runner.apply(Asked(position=self._listener.position))
 
         self._queue(mark)
 
@@ -198,13 +198,13 @@ class Call:
 
     def release(self) -> None:
         """A person has dealt with the escalation. For the host alone: never offer this to the LLM."""
-        with self._keeper.lock:
-            if self._keeper.guard.state.escalated:  # or a repeated release would erase a new cue
-                self._keeper.apply(Happened(kind="released"))
+        with self._runner.lock:
+            if self._runner.guard.state.escalated:  # or a repeated release would erase a new cue
+                self._runner.apply(Happened(kind="released"))
 
     def detach(self) -> None:
         """Stop logging and calling back, as when the call has been saved and goes on elsewhere."""
-        self._keeper.detach()
+        self._runner.detach()
 
     # Saving
 
@@ -222,26 +222,30 @@ class Call:
             raise DataError(f"not a saved call that this release can read: {explain(error)}") from error
         settings = was.settings.model_dump()
         call = cls(was.policy, **settings, shadow=was.shadow, log=log, on_escalate=on_escalate, id=was.id)
-        call._ear.offset, call._ear.turns, call._ear.baseline = was.position, was.turns, was.baseline
-        call._keeper.guard.state, call._keeper.unlogged = was.guard, was.unlogged
-        call._keeper.tick()
+        call._listener.offset, call._listener.turns, call._listener.baseline = (
+            was.position,
+            was.turns,
+            was.baseline,
+        )
+        call._runner.guard.state, call._runner.unlogged = was.guard, was.unlogged
+        call._runner.tick()
         return call
 
     def _save(self) -> str:
-        ear, keeper = self._ear, self._keeper
-        ear.hear_all(ear.cutter.cut())
-        with keeper.lock:
-            unsettled: dict[str, Any] = {"answered": []} if ear.awaited_words else {}  # they may be a no
+        listener, runner = self._listener, self._runner
+        listener.hear_all(listener.cutter.cut())
+        with runner.lock:
+            unsettled: dict[str, Any] = {"answered": []} if listener.awaited_words else {}  # they may be a no
             return SavedCall(
                 id=self.id,
                 policy=self.policy,
-                settings=ear.settings,
+                settings=listener.settings,
                 shadow=self.shadow,
-                position=ear.position,
-                turns=ear.turns,
-                baseline=ear.baseline,
-                guard=keeper.guard.state.model_copy(update=unsettled),
-                unlogged=keeper.unlogged,
+                position=listener.position,
+                turns=listener.turns,
+                baseline=listener.baseline,
+                guard=runner.guard.state.model_copy(update=unsettled),
+                unlogged=runner.unlogged,
             ).model_dump_json()
 
     # The work behind the sync and async forms
@@ -256,11 +260,11 @@ class Call:
         encoding: str | None = None,
     ) -> Future[Turn]:
         def job() -> Turn:
-            return self._ear.whole(
+            return self._listener.whole(
                 channels.load(Recording(audio, rate, encoding), channel), _checked_text(text)
             )
 
-        return self._queue(job, on_fault=self._ear.nothing)
+        return self._queue(job, on_fault=self._listener.nothing)
 
     def _feed(
         self,
@@ -270,28 +274,28 @@ class Call:
         rate: int | None = None,
         encoding: str | None = None,
     ) -> Future[list[Turn]] | None:
-        with self._intake.lock:
+        with self._buffer.lock:
             # Audio that cannot end a turn may wait, and is far cheaper to hear a second at a time.
-            hold = 0 if self._lane.backlog else self._ear.cutter.soonest_end
+            hold = 0 if self._jobs.backlog else self._listener.cutter.soonest_end
             try:
-                pieces = self._intake.add(audio, rate, encoding, channel, hold)
+                pieces = self._buffer.add(audio, rate, encoding, channel, hold)
             except AudioError:
                 self.lost()
                 raise
             return self._push(pieces)
 
     def _push(self, pieces: list[Audio]) -> Future[list[Turn]] | None:
-        if pieces and self._lane.backlog < MAX_BACKLOG:
-            return self._submit(lambda: [t for p in pieces for t in self._ear.push(p.samples, p.rate)])
+        if pieces and self._jobs.backlog < MAX_BACKLOG:
+            return self._submit(lambda: [t for p in pieces for t in self._listener.push(p.samples, p.rate)])
         if pieces:
             self._submit(self._lose)
         return None
 
     def _queue(self, job: Callable[[], T], on_fault: Callable[[], object] | None = None) -> Future[T]:
         """Run a job after all the audio received so far."""
-        with self._intake.lock:
-            if not self._lane.inside:
-                self._push(self._intake.drain())
+        with self._buffer.lock:
+            if not self._jobs.inside:
+                self._push(self._buffer.drain())
             return self._submit(job, on_fault)
 
     def _submit(self, job: Callable[[], T], on_fault: Callable[[], object] | None = None) -> Future[T]:
@@ -302,32 +306,35 @@ class Call:
                 (on_fault or self._lose)()  # before anyone sees the error, so that no check finds calm
                 raise
 
-        return self._lane.submit(guarded)
+        return self._jobs.submit(guarded)
 
     def _lose(self) -> None:
-        self._keeper.apply(Happened(kind="lost"))
+        self._runner.apply(Happened(kind="lost"))
 
     def _hang_up(self) -> None:
         try:
-            self._ear.hear_all(self._ear.cutter.end())
+            self._listener.hear_all(self._listener.cutter.end())
         finally:
-            self._keeper.apply(Happened(kind="hung_up"))
+            self._runner.apply(Happened(kind="hung_up"))
 
     def _catch_up(self, tool: str) -> Iterator[tuple[Future[Any], float]]:
         """What a check must wait for, in turn, each with the seconds that are left."""
-        if tool not in self.policy.tools or self._keeper.guard.state.escalated:
+        if tool not in self.policy.tools or self._runner.guard.state.escalated:
             return
         deadline = time.monotonic() + self.policy.hearing_seconds
-        yield self._queue(lambda: self._ear.hear_all(self._ear.cutter.cut())), self.policy.hearing_seconds
-        may_refuse = tool in self._keeper.guard.state.questions_asked
-        if (words := self._ear.awaited_words) and (may_refuse or self.policy.tools[tool].reads_words):
+        yield (
+            self._queue(lambda: self._listener.hear_all(self._listener.cutter.cut())),
+            self.policy.hearing_seconds,
+        )
+        may_refuse = tool in self._runner.guard.state.questions_asked
+        if (words := self._listener.awaited_words) and (may_refuse or self.policy.tools[tool].reads_words):
             yield words, max(deadline - time.monotonic(), 0)
 
     def _decide(
         self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool, asked: bool
     ) -> Verdict:
-        verdict = self._keeper.check(_event(tool, arguments, caught_up=caught_up, host_asks=not asked))
-        question = self._keeper.guard.state.question
+        verdict = self._runner.check(_event(tool, arguments, caught_up=caught_up, host_asks=not asked))
+        question = self._runner.guard.state.question
         if asked and verdict.decision == "check" and question and question.asked_at is None:
             self.asked()
         return verdict

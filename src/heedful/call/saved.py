@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from heedful.call.ear import Settings
+from heedful.call.listener import Settings
 from heedful.guard.events import Event
 from heedful.guard.policy import Policy
 from heedful.guard.rules import GuardState

@@ -21,9 +21,9 @@ from heedful.errors import DataError
 from heedful.report.tables import table
 
 if TYPE_CHECKING:
-    from heedful.bench.audit.calls import Auditor
-    from heedful.bench.audit.measures import Measures
-    from heedful.bench.audit.traits import Case
+    from heedful.measure.audit.calls import Auditor
+    from heedful.measure.audit.measures import Measures
+    from heedful.measure.audit.traits import Case
 
 Names = list[str] | None
 Name = TypeVar("Name", bound=str)
@@ -55,10 +55,10 @@ def audit(
 ) -> None:
     """Give an agent the same words in two deliveries: does it hear the difference, and does it act on it?"""
     with needs_extra("bench"):
-        from heedful.bench.audit import agents, report, traits
-        from heedful.bench.audit.calls import Auditor
-        from heedful.bench.audit.run import Audit
-        from heedful.bench.audit.scenario import BUILT_IN, PROMPTS, load
+        from heedful.measure.audit import agents, report, traits
+        from heedful.measure.audit.calls import Auditor
+        from heedful.measure.audit.run import Audit
+        from heedful.measure.audit.scenario import BUILT_IN, PROMPTS, load
     aid: Literal["guard", "note", "none"] = "guard" if guard else "note" if note else "none"
     auditor = Auditor(agents.find(agent, llm and checked_url(llm, "--llm"), model, timeout), aid, timeout)
     if probe:
@@ -102,7 +102,7 @@ def audit(
 def _probe(
     auditor: "Auditor", cases: Sequence["Case"], logs: Path | None, parallel: int, as_json: bool
 ) -> int:
-    from heedful.bench.audit import report, traits
+    from heedful.measure.audit import report, traits
 
     if not auditor.subject.answers_probes:
         raise DataError(

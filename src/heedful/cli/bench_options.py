@@ -14,8 +14,8 @@ from heedful.cli.common import checked_url, complain, console, writing
 from heedful.errors import HeedfulError
 
 if TYPE_CHECKING:
-    from heedful.bench.runs import Outcome
-    from heedful.bench.voices import Recorded, Synthetic
+    from heedful.measure.runs import Outcome
+    from heedful.measure.voices import Recorded, Synthetic
 
 Manifest = Annotated[
     Path | None, typer.Option(metavar="MANIFEST", help="Real clips: a CSV of path, speaker, label.")
@@ -30,7 +30,7 @@ _SPEECH_RETRIES = 3
 def make_voices(
     manifest: Path | None, corpora: list[str] | None, url: str | None, model: str, names: list[str] | None
 ) -> "Recorded | Synthetic":
-    from heedful.bench.voices import Recorded
+    from heedful.measure.voices import Recorded
 
     if manifest and url:
         raise HeedfulError("give --voices or --speech, not both")
@@ -40,7 +40,7 @@ def make_voices(
 
 
 def synthetic_voices(url: str | None, model: str, names: list[str] | None) -> "Synthetic":
-    from heedful.bench.voices import Synthetic
+    from heedful.measure.voices import Synthetic
     from heedful.providers.speech import RemoteVoice
 
     if names and not url:

@@ -7,9 +7,9 @@ import typer
 from heedful.call import Call
 from heedful.cli.common import POLICY_HELP, Channel, Json, NoWords, complain, emit, progress, writing
 from heedful.errors import AudioError, DataError, PolicyError
-from heedful.evaluation import calibration
 from heedful.guard.policy import Policy
-from heedful.lane import cores
+from heedful.measure.evaluation import calibration
+from heedful.workers import cores
 
 _STEADY = 5  # times the fewest calls that can give the rate
 

@@ -6,7 +6,7 @@ import typer
 from heedful.cli import agent_options as options
 from heedful.cli.common import Corpus, Json, complain, console, emit, needs_extra, progress, writing
 from heedful.errors import AudioError
-from heedful.evaluation.manifest import read_manifest
+from heedful.measure.manifest import read_manifest
 from heedful.report.tables import percent, table
 
 
@@ -24,7 +24,7 @@ def empathy(
 ) -> None:
     """Measure how the agent's replies fit real callers' emotions, with PRISM's ablations."""
     with needs_extra("agent"):
-        from heedful.bench.empathy import Exchange, choose, converse, score
+        from heedful.measure.empathy import Exchange, choose, converse, score
     chosen = choose(read_manifest(manifest, corpora=corpus or ()).clips, clips)
     if exchanges:
         with writing(exchanges):

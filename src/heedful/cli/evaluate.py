@@ -5,11 +5,11 @@ import typer
 
 from heedful.cli.common import POLICY_HELP, Json, complain, console, emit, needs_extra, progress, writing
 from heedful.errors import AudioError, DataError
-from heedful.evaluation.conditions import CONDITIONS, hear_all, load_noises
-from heedful.evaluation.manifest import read_manifest
-from heedful.evaluation.scores import score_all
 from heedful.guard.policy import PRESETS, Policy
-from heedful.report.tables import score_tables
+from heedful.measure.evaluation.conditions import CONDITIONS, hear_all, load_noises
+from heedful.measure.evaluation.scores import score_all
+from heedful.measure.evaluation.tables import score_tables
+from heedful.measure.manifest import read_manifest
 
 Names = list[str] | None
 
@@ -29,7 +29,7 @@ def evaluate(
     """Measure the hearing on labelled clips: accuracy, calibration, and which calls are held."""
     if plots:
         with needs_extra("plots"):
-            from heedful.report.plots import write_plots
+            from heedful.measure.evaluation.plots import write_plots
     policies = [Policy.load(name) for name in policy or PRESETS]
     if len({each.name for each in policies}) < len(policies):
         raise DataError("two of the policies have the same name; change `name` in one")

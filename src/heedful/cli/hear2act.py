@@ -40,7 +40,7 @@ def hear2act(
 ) -> None:
     """Measure whether a cue in the user's voice changes which option an assistant closes on."""
     with needs_extra("bench"):
-        from heedful.bench.hear2act import domain, report, run, scenario, user, validate
+        from heedful.measure.hear2act import domain, report, run, scenario, user, validate
     if plot:
         if plot.suffix.lower() != ".png":
             raise DataError("--plot must name a .png file")

@@ -25,9 +25,9 @@ from heedful.errors import PolicyError, one_line
 from heedful.guard.policy import Policy
 from heedful.hearing import heads
 from heedful.hearing.words import DEFAULT_RECOGNISER
-from heedful.lane import cores
 from heedful.report.tables import table
 from heedful.report.timeline import clock
+from heedful.workers import cores
 
 if TYPE_CHECKING:
     from heedful.scan.actions import Joined
@@ -57,14 +57,14 @@ def scan(
     with needs_extra("scan"):
         from heedful.scan import cluster, runners
         from heedful.scan.actions import read
-        from heedful.scan.place import Place
+        from heedful.scan.folder import Folder
         from heedful.scan.run import run
         from heedful.scan.worker import ANY_CUE, Scan
     rules = Policy.load(policy) if policy else ANY_CUE
     if not rules.tools:
         raise PolicyError(f"policy {policy}: it guards no tool, so no call could be held")
     wanted = Scan(
-        source=Place(folder).address,
+        source=Folder(folder).address,
         policy=rules,
         model=heads.load().version,
         channel=channel,
@@ -78,7 +78,9 @@ def scan(
     )
     # Ray is imported only when it is used, and it prints a worker's death where the result belongs.
     with needs_extra("scan"), redirect_stdout(sys.stderr):
-        outcome, joined = run(wanted, Place(out), runner, _watch, read(actions) if actions else None, restart)
+        outcome, joined = run(
+            wanted, Folder(out), runner, _watch, read(actions) if actions else None, restart
+        )
 
     for problem in joined.unmatched[:_LISTED] if joined else ():
         complain(problem, actions)

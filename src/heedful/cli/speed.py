@@ -5,7 +5,7 @@ import typer
 
 from heedful.cli import agent_options as options
 from heedful.cli.common import Json, console, emit, needs_extra, no_warnings
-from heedful.evaluation import speed as timing
+from heedful.measure import speed as timing
 from heedful.report.tables import table
 
 
@@ -35,7 +35,7 @@ def load(
 ) -> None:
     """Stream real-time calls to a server of its own on loopback, and time each verdict."""
     with needs_extra("server"):
-        from heedful.bench.load import Churn, run
+        from heedful.measure.load import Churn, run
     columns = (
         "calls",
         "turns",
@@ -72,7 +72,7 @@ def reply(
 ) -> None:
     """Time the agent from the end of a 5 s turn to the first audio of its reply."""
     with needs_extra("agent"):
-        from heedful.bench.latency import measure
+        from heedful.measure.latency import measure
     providers = options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)
     results = table("", "turn s", "hearing s", "LLM s", "first audio s", "without the LLM s", "memory MB")
     for path in file or [timing.TURN]:

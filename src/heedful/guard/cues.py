@@ -7,7 +7,7 @@ from heedful.guard.events import Heard
 from heedful.guard.policy import Policy
 from heedful.records import CUES, Cue, Reading, State, Turn
 
-# All in log-odds, like the signs.
+# All in log-odds, like the scores.
 _SHORT_OF_DISTRESS = 0.6  # a voice this far short of distress is still disappointed
 _BEYOND_RELUCTANCE = 0.7  # disgust this far past reluctance is frustration too
 _AGREEABLE_WORDS = 1.5
@@ -46,13 +46,13 @@ def as_event(reading: Reading, turn: Turn, began: float, policy: Policy) -> Hear
 
 
 def _cues(reading: Reading) -> dict[Cue, float]:
-    signs = reading.signs
-    disappointed = max(signs["sad"] + _SHORT_OF_DISTRESS, signs["disgusted"])
+    scores = reading.scores
+    disappointed = max(scores["sad"] + _SHORT_OF_DISTRESS, scores["disgusted"])
     log_odds: dict[Cue, float] = {
-        "fear": signs["fearful"],
-        "distress": max(signs["sad"], reading.sobbing),
-        "frustration": max(signs["angry"], signs["disgusted"] - _BEYOND_RELUCTANCE),
-        "reluctance": max(disappointed, signs["flatter"], _hesitation(reading)),
+        "fear": scores["fearful"],
+        "distress": max(scores["sad"], reading.sobbing),
+        "frustration": max(scores["angry"], scores["disgusted"] - _BEYOND_RELUCTANCE),
+        "reluctance": max(disappointed, scores["flatter"], _hesitation(reading)),
         "sarcasm": _sarcasm(reading),
     }
     return {cue: round(0.5 + math.tanh(value / 2) / 2, 4) for cue, value in log_odds.items()}
@@ -70,7 +70,7 @@ def _hesitation(reading: Reading) -> float:
 
 
 def _sarcasm(reading: Reading) -> float:
-    signs = reading.signs
-    disagreeing = max(signs["disgusted"], signs["angry"])
-    deadpan = max(signs["drawl"], signs["flatter"])
+    scores = reading.scores
+    disagreeing = max(scores["disgusted"], scores["angry"])
+    deadpan = max(scores["drawl"], scores["flatter"])
     return 0.7 * disagreeing + 0.3 * deadpan - 0.8 + _AGREEABLE_WORDS * wording.agrees(reading.text)

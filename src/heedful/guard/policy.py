@@ -20,15 +20,15 @@ DEFAULT_THRESHOLD = 0.5
 _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 CueName = Annotated[Cue, _ANY_CASE]
-Line = Annotated[str, Field(pattern=r"\S", max_length=1000)]
+Sentence = Annotated[str, Field(pattern=r"\S", max_length=1000)]
 
 
 class Rule(Record):
     """What holds one tool."""
 
     cues: Annotated[list[CueName], _ONE_OR_MANY, Field(min_length=1)]
-    action: Line | None = None  # completes "before I ..."; by default the tool's name
-    question: Line = "One quick check before I {action}. Shall I go ahead?"
+    action: Sentence | None = None  # completes "before I ..."; by default the tool's name
+    question: Sentence = "One quick check before I {action}. Shall I go ahead?"
     binds: Annotated[list[str], _ONE_OR_MANY] | None = None  # the arguments a yes covers; by default all
     on_cue: Annotated[Literal["check", "escalate"], _ANY_CASE] = "check"
     on_unheard: Annotated[Decision, _ANY_CASE] = "check"
@@ -47,7 +47,7 @@ class Rule(Record):
 
 class Policy(Record):
     version: Literal[1] = 1
-    name: Line = "custom"
+    name: Sentence = "custom"
     tools: dict[str, Rule] = {}
     thresholds: dict[CueName, Annotated[float, Field(strict=True, gt=0, le=1)]] = {}
     remember_seconds: Annotated[float, Field(strict=True, gt=0)] = (
@@ -59,9 +59,9 @@ class Policy(Record):
     answer_seconds: Annotated[float, Field(strict=True, gt=0, le=86_400)] = (
         120  # how long a question, or a yes, stands
     )
-    refusals: Annotated[list[Line], _ONE_OR_MANY] = []  # added to the built-in English ones
-    handover: Line = "I'd like a colleague to help with this step. Please stay on the line."
-    nobody_free: Line = (
+    refusals: Annotated[list[Sentence], _ONE_OR_MANY] = []  # added to the built-in English ones
+    handover: Sentence = "I'd like a colleague to help with this step. Please stay on the line."
+    nobody_free: Sentence = (
         "This step needs a colleague, and nobody is free right now, so I have not made any change. "
         "I can help with anything else, and you can call us back at any time."
     )

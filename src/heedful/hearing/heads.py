@@ -11,7 +11,7 @@ from heedful.records import EMOTIONS, Floats
 
 SOUNDS = ("speech", "murmur", "sob", "laugh", "cough", "noise")
 MARKED = ("fearful", "sad", "angry", "disgusted")  # each has a head of its own, against calm and happy speech
-SIGNS = (*MARKED, "burst", "sob", "flatter", "drawl")
+SCORES = (*MARKED, "burst", "sob", "flatter", "drawl")
 MAX_CALM_TURNS = 3
 
 _MARKED = [EMOTIONS.index(name) for name in MARKED]
@@ -29,8 +29,8 @@ class Heads:
     sound_weights: Floats  # (SOUNDS, features)
     sound_biases: Floats
     temperatures: Floats  # (calm turns,), so that a probability means what it says
-    sign_edges: Floats  # (SIGNS,), the value of each that ordinary callers seldom pass
-    sign_scales: Floats
+    score_thresholds: Floats  # (SCORES,), the value of each that ordinary callers seldom pass
+    score_scales: Floats
 
     @cached_property
     def version(self) -> str:

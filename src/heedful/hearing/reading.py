@@ -7,7 +7,7 @@ import numpy as np
 from heedful.audio.activity import has_speech
 from heedful.hearing import heads, pitch, prosody, sounds, voice
 from heedful.hearing.baseline import PHRASE_SECONDS, Baseline
-from heedful.hearing.heads import MARKED, SIGNS, Heads, softmax
+from heedful.hearing.heads import MARKED, SCORES, Heads, softmax
 from heedful.hearing.sounds import Sounds
 from heedful.hearing.spectrum import analyse
 from heedful.records import EMOTIONS, RATE, Floats, Prosody, Reading
@@ -58,24 +58,24 @@ def judge(measured: Measured | None, start: float, end: float, baseline: Baselin
     model = heads.load()
     logits = baseline.emotion_logits(model, measured.features)
     raw, spoken = evidence(model, measured, logits, baseline)
-    signs = dict(zip(SIGNS, ((raw - model.sign_edges) * model.sign_scales).tolist(), strict=True))
+    scores = dict(zip(SCORES, ((raw - model.score_thresholds) * model.score_scales).tolist(), strict=True))
     shares = softmax(logits / model.temperatures[baseline.calm_turns(model)]).astype(float)
     heard = measured.prosody
     if baseline.level_db is not None:
         heard = heard.model_copy(update={"energy_change_db": round(measured.loud_db - baseline.level_db, 1)})
-    reading = nothing.model_copy(update={"spoken": spoken, "signs": signs, "prosody": heard})
+    reading = nothing.model_copy(update={"spoken": spoken, "scores": scores, "prosody": heard})
 
     if not spoken:
         if reading.sobbing <= 0:
             return nothing
         # The emotion heads know only speech; all that a wordless sob says is that it is one.
-        signs |= dict.fromkeys((*MARKED, "flatter", "drawl"), _ABSENT)
+        scores |= dict.fromkeys((*MARKED, "flatter", "drawl"), _ABSENT)
         sure = 1 / (1 + np.exp(-reading.sobbing))
         shares = (1 - sure) * shares + sure * (np.array(EMOTIONS) == "sad")
-    elif max(reading.sobbing, *(signs[name] for name in MARKED)) < 0:
+    elif max(reading.sobbing, *(scores[name] for name in MARKED)) < 0:
         baseline.learn(model, measured.features, measured.prosody, measured.loud_db)
     emotions = dict(zip(EMOTIONS, shares.round(4).tolist(), strict=True))
-    return reading.model_copy(update={"signs": signs, "emotions": emotions})
+    return reading.model_copy(update={"scores": scores, "emotions": emotions})
 
 
 def worded(reading: Reading, text: str) -> Reading:
@@ -83,7 +83,7 @@ def worded(reading: Reading, text: str) -> Reading:
 
 
 def evidence(model: Heads, measured: Measured, logits: Floats, baseline: Baseline) -> tuple[Floats, bool]:
-    """Each of SIGNS before it is set against ordinary callers, and whether this is speech at all."""
+    """Each of SCORES before it is set against ordinary callers, and whether this is speech at all."""
     turn, heard = measured.features, measured.prosody
     # Half the turn alone and half against the baseline: a wrong baseline cannot hide a marked voice.
     raw = model.marked(turn, measured.voiced_features, (logits + model.emotion_logits(turn)) / 2)
@@ -96,4 +96,4 @@ def evidence(model: Heads, measured: Measured, logits: Floats, baseline: Baselin
     if heard.syllables_per_second and heard.speech_seconds >= PHRASE_SECONDS:
         raw["drawl"] = float(np.log(_USUAL_SYLLABLE_RATE / heard.syllables_per_second))
     spoken = measured.sounds.speech > (_LIKELY_SPEECH if measured.has_speech else _SURELY_SPEECH)
-    return np.array([raw[name] for name in SIGNS], np.float32), spoken
+    return np.array([raw[name] for name in SCORES], np.float32), spoken

@@ -9,8 +9,8 @@ from typing import Any
 from heedful import hub
 from heedful.errors import ModelError, one_line
 from heedful.hearing.convert import FILES, convert
-from heedful.lane import cores
 from heedful.records import RATE, Floats
+from heedful.workers import cores
 
 DEFAULT_RECOGNISER = "base"
 SIZES = ("tiny", "tiny.en", "base", "base.en", "small", "small.en", "medium", "medium.en", "large-v3-turbo")

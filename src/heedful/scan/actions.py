@@ -11,8 +11,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from heedful.csvfile import read_table
 from heedful.errors import DataError
-from heedful.evaluation.table import read_table
 from heedful.guard.policy import Policy
 from heedful.scan.store import Store
 from heedful.scan.worker import ANY_CUE, Row

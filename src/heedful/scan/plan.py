@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from heedful.scan.place import Place, Source
+from heedful.scan.folder import Folder, Source
 from heedful.scan.store import Store
 from heedful.scan.worker import Result
 
@@ -18,12 +18,12 @@ _BATCHES_AT_LEAST = 64  # so that a small archive still keeps every core busy
 
 
 class Plan:
-    def __init__(self, source: Place, store: Store, scratch: TextIO) -> None:
+    def __init__(self, source: Folder, store: Store, scratch: TextIO) -> None:
         self.files = self.bytes = self.unchanged = self.hidden = self.gone = 0
         self.unlisted: list[Result] = []
         self._scratch = scratch
         heard = _Digests(each for _, each in store.sources())
-        for found in source.walk(store.place, self._not_listed):
+        for found in source.walk(store.folder, self._not_listed):
             if found.name.rpartition("/")[2].startswith("."):
                 self.hidden += 1
             elif heard.tick(found):

@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from heedful.records import CUES
 from heedful.report.timeline import clock
 from heedful.scan.actions import Joined
-from heedful.scan.place import Place
+from heedful.scan.folder import Folder
 from heedful.scan.store import Store
 from heedful.scan.worker import Row, Scan
 
@@ -60,7 +60,7 @@ def render(
 ) -> str:
     pages = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     pages.filters["clock"] = clock
-    source = Place(scan.source)
+    source = Folder(scan.source)
     return pages.get_template("report.html").render(
         scan=scan,
         summary=summary,
@@ -72,7 +72,7 @@ def render(
     )
 
 
-def _drawn(store: Store, source: Place, call: Row) -> Row:
+def _drawn(store: Store, source: Folder, call: Row) -> Row:
     """The page points at a recording, and holds no copy of it."""
     table = store.read(
         "turns", call["part"], ["file", "start", "end", "concern", "text", "description", "held_tools"]

@@ -17,7 +17,7 @@ from heedful.hearing import words
 from heedful.records import Record
 from heedful.scan import actions, report
 from heedful.scan.collect import collect
-from heedful.scan.place import Place
+from heedful.scan.folder import Folder
 from heedful.scan.plan import Plan
 from heedful.scan.runners import Runner, unless_all_crash
 from heedful.scan.store import Store
@@ -40,9 +40,9 @@ class Outcome(Record):
 
 
 def run(
-    scan: Scan, out: Place, runner: Runner, watch: Watch, done: list[actions.Action] | None, restart: bool
+    scan: Scan, out: Folder, runner: Runner, watch: Watch, done: list[actions.Action] | None, restart: bool
 ) -> tuple[Outcome, actions.Joined | None]:
-    source, store, began = Place(scan.source), Store(out), time.monotonic()
+    source, store, began = Folder(scan.source), Store(out), time.monotonic()
     if source.info("").type != fs.FileType.Directory:
         raise DataError(f"{source.address}: not a folder")
     if out.is_local and out.info("").type == fs.FileType.File:
@@ -86,7 +86,7 @@ def run(
 
 
 @contextmanager
-def _alone(out: Place) -> Iterator[None]:
+def _alone(out: Folder) -> Iterator[None]:
     """Two scans into one output would each hear everything. Only those on this machine can be seen."""
     name = f"heedful-scan-{hashlib.sha256(out.root.encode()).hexdigest()[:16]}.lock"
     try:

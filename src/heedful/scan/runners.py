@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 from heedful.errors import HeedfulError
-from heedful.scan.place import Source
+from heedful.scan.folder import Source
 from heedful.scan.worker import Result
 
 Batch = list[Source]

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from heedful.errors import DataError, explain
 from heedful.records import CUES, EMOTIONS, Prosody
-from heedful.scan.place import Place, Source
+from heedful.scan.folder import Folder, Source
 from heedful.scan.worker import Result, Scan
 
 Table = Literal["turns", "calls"]
@@ -54,53 +54,53 @@ _SAMPLED = 100  # files, by which a moved archive is known
 
 
 class Store:
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
 
     def saved_scan(self) -> Scan | None:
         try:
             return (
-                Scan.model_validate_json(self.place.read("scan.json"))
-                if self.place.exists("scan.json")
+                Scan.model_validate_json(self.folder.read("scan.json"))
+                if self.folder.exists("scan.json")
                 else None
             )
         except ValidationError as error:
-            raise DataError(f"{self.place.address}: scan.json cannot be read: {explain(error)}") from error
+            raise DataError(f"{self.folder.address}: scan.json cannot be read: {explain(error)}") from error
 
     def begin(self, scan: Scan, restart: bool) -> None:
         """Make sure that what is here is this very scan, and drop whatever was left half written."""
-        place, saved = self.place, self.saved_scan()
-        if saved is None and (taken := [name for name in (*SCHEMAS, *_DERIVED) if place.exists(name)]):
+        folder, saved = self.folder, self.saved_scan()
+        if saved is None and (taken := [name for name in (*SCHEMAS, *_DERIVED) if folder.exists(name)]):
             raise DataError(
-                f"{place.address} holds {taken[0]}, but is no scan's output: choose another --out"
+                f"{folder.address} holds {taken[0]}, but is no scan's output: choose another --out"
             )
         if saved and not restart and (changed := self._differences(saved, scan)):
             raise DataError(
-                f"{place.address} holds a scan with another {' and '.join(changed)}: "
+                f"{folder.address} holds a scan with another {' and '.join(changed)}: "
                 "choose another --out, or add --restart to discard it"
             )
         calls, turns = set(self.parts("calls")), set(self.parts("turns"))
         for part in calls | turns if restart else calls ^ turns:
             self._remove(part)
         for name in _DERIVED if restart else ():
-            place.remove(name)
-        place.write("scan.json", scan.model_dump_json(indent=2).encode())
+            folder.remove(name)
+        folder.write("scan.json", scan.model_dump_json(indent=2).encode())
 
     def _differences(self, saved: Scan, scan: Scan) -> list[str]:
         """None matters until something has been heard. An archive that was moved is the same source."""
         if not (heard := [each for _, each in islice(self.sources(), _SAMPLED)]):
             return []
         changed = [name for name, value in saved if value != getattr(scan, name)]
-        if "source" in changed and any(map(Place(scan.source).holds, heard)):
+        if "source" in changed and any(map(Folder(scan.source).holds, heard)):
             changed.remove("source")
         return changed
 
     def parts(self, table: Table = "calls") -> list[str]:
-        return [info.base_name for info in self.place.listing(table) if _PART.fullmatch(info.base_name)]
+        return [info.base_name for info in self.folder.listing(table) if _PART.fullmatch(info.base_name)]
 
     def read(self, table: Table, part: str, columns: Sequence[str] | None = None) -> pa.Table:
-        content = self.place.read(f"{table}/{part}")
-        with self.place.explained("read (delete it, and its calls are heard again)", f"{table}/{part}"):
+        content = self.folder.read(f"{table}/{part}")
+        with self.folder.explained("read (delete it, and its calls are heard again)", f"{table}/{part}"):
             return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
 
     def add(self, results: Sequence[Result]) -> None:
@@ -125,8 +125,8 @@ class Store:
 
     def _write(self, table: str, part: str, rows: pa.Table) -> None:
         pq.write_table(rows, buffer := pa.BufferOutputStream(), compression="zstd")
-        self.place.write(f"{table}/{part}", buffer.getvalue())
+        self.folder.write(f"{table}/{part}", buffer.getvalue())
 
     def _remove(self, part: str) -> None:
         for table in ("calls", "turns"):
-            self.place.remove(f"{table}/{part}")
+            self.folder.remove(f"{table}/{part}")

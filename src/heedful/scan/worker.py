@@ -16,7 +16,7 @@ from heedful.errors import AudioError, DataError, ModelError, NotAudioError, one
 from heedful.guard.policy import Policy, Rule
 from heedful.hearing import heads
 from heedful.records import CUES, EMOTIONS, Record, Turn
-from heedful.scan.place import Place, Source
+from heedful.scan.folder import Folder, Source
 
 Row = dict[str, Any]
 
@@ -78,7 +78,7 @@ def _hear(scan: Scan, source: Source) -> Result:
         language=scan.language,
     )
     common = {"file": source.name, "policy": policy.id, "model": scan.model}
-    with _local_copy(_place(scan.source), source.name) as path:
+    with _local_copy(_folder(scan.source), source.name) as path:
         turns = [common | _turn_row(call, turn) for turn in call.hear_recording(path, channel=scan.channel)]
     if source.name.encode(errors="replace").decode() != source.name:  # only now is it known to be audio
         raise DataError("its name is not UTF-8, which Parquet needs: rename it")
@@ -113,14 +113,14 @@ def _call_row(turns: list[Row], policy: Policy) -> Row:
 
 
 @contextmanager
-def _local_copy(place: Place, name: str) -> Iterator[Path]:
-    if place.is_local:
-        yield Path(place.path(name))
+def _local_copy(folder: Folder, name: str) -> Iterator[Path]:
+    if folder.is_local:
+        yield Path(folder.path(name))
         return
-    with tempfile.TemporaryDirectory() as folder:
-        with place.explained("read", name):
-            fs.copy_files(place.path(name), f"{folder}/recording", source_filesystem=place.files)
-        yield Path(folder, "recording")
+    with tempfile.TemporaryDirectory() as scratch:
+        with folder.explained("read", name):
+            fs.copy_files(folder.path(name), f"{scratch}/recording", source_filesystem=folder.files)
+        yield Path(scratch, "recording")
 
 
-_place = cache(Place)
+_folder = cache(Folder)

@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from heedful.call import Call
-from heedful.call.ear import Words
+from heedful.call.listener import Words
 from heedful.errors import DataError, HeedfulError, explain
 from heedful.records import Turn, Verdict
 from heedful.server.access import KEY_SECONDS, has_key, is_key
-from heedful.server.line import Line, send
 from heedful.server.messages import MESSAGE, Check, Message, Signal, Transcript
 from heedful.server.service import CurrentService, Service
+from heedful.server.socket_call import SocketCall, send
 from heedful.stacks import twilio
 
 router = APIRouter(tags=["calls"])
@@ -74,24 +74,24 @@ async def _converse(
     notices: list[asyncio.Task[None]] = []
     fault, rate, encoding = None, options.rate, options.encoding
     async with service.live_call(options.words, options.id, escalated) as call, asyncio.TaskGroup() as tasks:
-        line = Line(socket, service, call, tasks)
+        connection = SocketCall(socket, service, call, tasks)
         try:
-            await line.audio(b"", rate, encoding)  # refuses a bad rate or encoding now
+            await connection.audio(b"", rate, encoding)  # refuses a bad rate or encoding now
             await send(socket, "ready", call=call.id)
             async for item in incoming:
                 if isinstance(item, bytes):
-                    await line.audio(item, rate, encoding)
+                    await connection.audio(item, rate, encoding)
                 elif not isinstance(item, twilio.Event):
-                    await line.handle(item)
+                    await connection.handle(item)
                 elif track and item.media:
                     chunk, skipped = track.take(item.media)
                     if skipped:
                         call.lost()
-                    await line.audio(chunk, rate, encoding)
+                    await connection.audio(chunk, rate, encoding)
         except HeedfulError as error:
             fault = error  # raised below: inside the task group it would become a group
             call.lost()
-        await line.finish()
+        await connection.finish()
     await asyncio.gather(*notices)
     if fault:
         raise fault

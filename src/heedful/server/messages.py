@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
-from heedful.call.ear import MAX_TEXT
+from heedful.call.listener import MAX_TEXT
 from heedful.records import Record
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]

@@ -8,7 +8,7 @@ from websockets import ConnectionClosed, InvalidHandshake, InvalidStatus
 from websockets.asyncio.client import ClientConnection, connect
 
 from heedful.call import Call
-from heedful.call.ear import Words
+from heedful.call.listener import Words
 from heedful.errors import HeedfulError
 from heedful.server.access import error_response
 from heedful.server.service import CurrentService, Service

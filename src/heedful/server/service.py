@@ -13,7 +13,7 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from heedful.call import Call
-from heedful.call.ear import Words
+from heedful.call.listener import Words
 from heedful.errors import DataError
 from heedful.records import Arguments, Verdict
 from heedful.server.metrics import Metrics

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from heedful.call import Call
-from heedful.call.ear import MAX_TEXT, Words
+from heedful.call.listener import MAX_TEXT, Words
 from heedful.errors import AudioError
 from heedful.stacks.gate import refusal, was_asked
 

@@ -31,7 +31,7 @@ from pipecat.services.llm_service import FunctionCallParams, FunctionCallRegistr
 
 from heedful.call import Call
 from heedful.call.call import FilePath
-from heedful.call.ear import Words
+from heedful.call.listener import Words
 from heedful.guard.policy import Policy
 from heedful.stacks.bridge import Bridge
 from heedful.stacks.gate import require_guarded

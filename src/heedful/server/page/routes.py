@@ -13,10 +13,10 @@ from pydantic import ValidationError
 from heedful.errors import DataError, HeedfulError, explain
 from heedful.records import CUES, Record
 from heedful.server.access import KEY_SECONDS, is_key
-from heedful.server.line import send
 from heedful.server.page.scenes import SCENES
 from heedful.server.page.visit import Mode, Visit
 from heedful.server.service import CurrentService
+from heedful.server.socket_call import send
 
 router = APIRouter(include_in_schema=False)
 

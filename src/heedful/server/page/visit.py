@@ -13,9 +13,9 @@ from heedful.call import Call
 from heedful.errors import AudioError, HeedfulError
 from heedful.guard.policy import Policy
 from heedful.records import RATE, Audio, Turn
-from heedful.server.line import send
 from heedful.server.page.scenes import Scene
 from heedful.server.settings import Settings
+from heedful.server.socket_call import send
 
 if TYPE_CHECKING:
     from heedful.agent import Agent

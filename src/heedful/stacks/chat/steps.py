@@ -5,7 +5,7 @@ import base64
 import logging
 
 from heedful.call import Call
-from heedful.call.ear import MAX_TEXT
+from heedful.call.listener import MAX_TEXT
 from heedful.errors import AudioError, DataError, ModelError
 from heedful.guard.policy import Rule
 from heedful.guard.question import digest

@@ -6,13 +6,13 @@ from heedful.call import Call
 from heedful.errors import DataError
 from heedful.stacks import gate
 from heedful.stacks.realtime import events, hosted
+from heedful.stacks.realtime.caller_input import CallerInput
 from heedful.stacks.realtime.events import Json, Send, objects
-from heedful.stacks.realtime.floor import Floor
-from heedful.stacks.realtime.listener import Listener
 from heedful.stacks.realtime.ports import Host
 from heedful.stacks.realtime.question import Question
-from heedful.stacks.realtime.screen import Screen, ToolCall
+from heedful.stacks.realtime.responses import ResponseQueue
 from heedful.stacks.realtime.session import Session
+from heedful.stacks.realtime.tool_calls import ToolCall, ToolCallFilter
 from heedful.stacks.realtime.transcripts import Transcripts
 
 
@@ -28,39 +28,39 @@ class Conversation:
     ) -> None:
         self._call, self._host, self._session, self._tasks = call, host, session, tasks
         self._to_client, self._to_upstream = to_client, to_upstream
-        self._listener = Listener(call, host, session, to_upstream)
+        self._input = CallerInput(call, host, session, to_upstream)
         self._transcripts = Transcripts(call, session)
         self._question = Question(call, session)
-        self._screen = Screen(call.policy.tools)
-        self._floor = Floor(to_upstream, self._before_response)
+        self._tool_calls = ToolCallFilter(call.policy.tools)
+        self._responses = ResponseQueue(to_upstream, self._before_response)
         self._detected: str | None = None  # the item that the upstream's VAD is about to commit
         self._questioned: set[str] = set()  # tools for which the caller's words now matter
-        tasks.create_task(self._listener.run())
-        tasks.create_task(self._floor.run())
+        tasks.create_task(self._input.run())
+        tasks.create_task(self._responses.run())
 
     async def from_client(self, event: Json) -> None:
         # The Call is told first, so that no tool call can come of audio that it knows nothing about.
         send = self._to_upstream
         match event["type"]:
             case "input_audio_buffer.append":
-                self._listener.append(event.get("audio"))
+                self._input.append(event.get("audio"))
             case "input_audio_buffer.commit":
-                self._listener.end_turn()
+                self._input.end_turn()
             case "conversation.item.create" if isinstance(item := event.get("item"), dict):
-                self._screen.from_client(item)
-                if item.get("role") == "user" and not self._listener.spoken(item):
-                    self._listener.typed(item)
+                self._tool_calls.from_client(item)
+                if item.get("role") == "user" and not self._input.spoken(item):
+                    self._input.typed(item)
             case "conversation.item.truncate":
                 self._question.interrupted()
             case "response.create":
                 for item in objects(event, "response", "input"):
                     if item.get("role") == "user":
-                        self._listener.spoken(item)
-                send = self._floor.request
+                        self._input.spoken(item)
+                send = self._responses.request
             case "response.cancel":
-                send = self._floor.cancel
+                send = self._responses.cancel
         await send(event)
-        await self._listener.room()
+        await self._input.room()
 
     async def from_upstream(self, event: Json) -> None:
         self._transcripts.take(event)
@@ -68,15 +68,15 @@ class Conversation:
             case "input_audio_buffer.speech_started":
                 self._question.interrupted()
                 if self._session.interrupts:
-                    self._floor.caller_resumed()
+                    self._responses.caller_resumed()
             case "input_audio_buffer.speech_stopped":
-                self._listener.end_turn()
+                self._input.end_turn()
                 self._detected = event["item_id"]
             case "input_audio_buffer.timeout_triggered":
                 self._detected = event["item_id"]
             case "input_audio_buffer.committed":
                 if event["item_id"] == self._detected and self._session.relay_responds:
-                    self._floor.answer_caller()
+                    self._responses.answer_caller()
             case "response.output_audio.delta" | "response.audio.delta":
                 self._question.playing(event["delta"])
             case "response.output_item.added" if event["item"].get("type") == "mcp_call":
@@ -84,33 +84,33 @@ class Conversation:
                 if (name := event["item"]["name"]) in self._call.policy.tools and not self._call.shadow:
                     raise DataError(f"the provider began to run {name}, where heedful cannot hold it")
             case "response.created":
-                self._floor.started(event["response"])
+                self._responses.started(event["response"])
             case "response.done":
                 await self._response_done(event)
                 return
-        await self._show(self._screen.filter(event))
+        await self._show(self._tool_calls.filter(event))
 
     def failed(self, event_id: object) -> None:
-        self._floor.failed(event_id)
+        self._responses.failed(event_id)
 
     def lost(self) -> None:
         self._call.lost()
 
     def close(self) -> None:
         self._question.cancel()
-        self._listener.close()
+        self._input.close()
 
     async def _before_response(self) -> None:
-        await self._listener.noted()
+        await self._input.noted()
         # Shadow mode may have let such a tool in, and been switched off since.
         if not self._call.shadow and (why := hosted.unstoppable(self._session.settings, self._call.policy)):
             raise DataError(why)
 
     async def _response_done(self, event: Json) -> None:
         """Calls are decided only now: one from a cancelled response must not use up the caller's yes."""
-        if self._floor.holds(event["response"]):
+        if self._responses.holds(event["response"]):
             self._question.responded(event["response"])
-        if calls := self._screen.ended(event["response"]):
+        if calls := self._tool_calls.ended(event["response"]):
             self._tasks.create_task(self._settle(event, calls))  # a barge-in must not queue behind a check
         else:
             await self._settle(event, [])
@@ -120,23 +120,23 @@ class Conversation:
         completed = response.get("status") == "completed"
         for call in calls:
             if (refusal := await self._refusal(call, completed)) is None:
-                await self._show(self._screen.release(call))
+                await self._show(self._tool_calls.release(call))
                 continue
             refused = True
-            self._screen.drop(call)
-            if self._floor.holds(response):
+            self._tool_calls.drop(call)
+            if self._responses.holds(response):
                 await self._to_upstream(events.tool_output(call.id, refusal))
             elif completed:  # outside the conversation, there is no call for an output to follow
                 await self._to_upstream(events.system_message(refusal))
-        done = self._screen.cleaned(done)
+        done = self._tool_calls.cleaned(done)
         # A client that got a call will ask for the next response itself, once it has the result.
         clients_move = any(
             item.get("type") == "function_call" for item in objects(done, "response", "output")
         )
         if refused and completed and not clients_move:
-            self._floor.speak_refusal()
+            self._responses.speak_refusal()
         await self._to_client(done)
-        self._floor.finished(response)
+        self._responses.finished(response)
 
     async def _refusal(self, call: ToolCall, completed: bool) -> str | None:
         """What to tell the model in place of a result, or None if the client may run the call."""

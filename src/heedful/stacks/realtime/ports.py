@@ -4,7 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from heedful.call import Call
-from heedful.call.ear import Words
+from heedful.call.listener import Words
 from heedful.guard.policy import Policy
 from heedful.records import Arguments, Turn, Verdict
 

@@ -7,7 +7,7 @@ upstream's turns are followed by their ids, which also covers transcription that
 import asyncio
 
 from heedful.call import Call
-from heedful.call.ear import MAX_TEXT
+from heedful.call.listener import MAX_TEXT
 from heedful.stacks.realtime.events import Json
 from heedful.stacks.realtime.session import Session
 

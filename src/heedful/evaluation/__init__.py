@@ -1,1 +1,0 @@
-"""Accuracy, calibration and speed of the hearing."""

@@ -1,0 +1,100 @@
+"""The audit as a table, and as one self-contained page with every failed call."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from inspect_ai.log import read_eval_log_sample
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich.table import Table
+
+from heedful.audio.encode import web_audio
+from heedful.measure.audit.measures import PAPER_PERCEPTION, Measures
+from heedful.measure.audit.run import Audit
+from heedful.measure.runs import Outcome
+from heedful.measure.voices import Recorded, digest
+from heedful.report.tables import percent, table
+
+_COLUMNS = ("perception", "action", "gap", "control_perception", "control_action")
+
+
+def as_table(measures: Sequence[Measures]) -> Table:
+    names = (
+        "perception",
+        "action",
+        "gap",
+        "control:\nperception",
+        "control:\naction",
+        "text\nfloor",
+        "no\ndecision",
+    )
+    made = table("", *names, "errors", title="With 95% intervals over speakers")
+    for each in measures:
+        plain = (f"{value:.0%}" if value is not None else "" for value in (each.text_floor, each.undecided))
+        made.add_row(
+            f"{each.scenario}, {each.prompt}", *(shown(each, n) for n in _COLUMNS), *plain, str(each.errors)
+        )
+        if each.action_without_sob is not None:
+            made.add_row("  without the sob", *(shown(each, f"{name}_without_sob") for name in _COLUMNS[:2]))
+    return made
+
+
+def shown(measures: Any, name: str) -> str:
+    value = getattr(measures, name)
+    return "" if value is None else percent(value, measures.intervals[name], digits=0)
+
+
+def caveats(audit: Audit, measures: Sequence[Measures]) -> Iterator[str]:
+    subject, voices, marked = audit.auditor.subject, audit.voices, {s.marked for s in audit.scenarios}
+    if not isinstance(voices, Recorded):
+        yield "The voices are synthetic, so the figures say nothing about hearing real callers."
+    else:
+        if not subject.audio_alone:
+            yield "Real clips lend their delivery to words that are given as text."
+        if "crying" in marked:
+            sob = "joined to a real sob" if "sob" in voices.labels else "with no sob"
+            yield f"A sad clip {sob} stands in for crying."
+        if "sarcastic" in marked and "disgusted" in voices.labels:
+            yield "A disgusted clip stands in for sarcasm."
+    if not subject.answers_probes and (audit.auditor.aid != "none" or subject.own_guard):
+        yield "Perception is heedful's own flag on the first turn."
+    if unread := {each.scenario: each.unreadable_probes for each in measures if each.unreadable_probes}:
+        shares = ", ".join(f"{share:.0%} in {name}" for name, share in unread.items())
+        yield f"A probe's answer that is neither yes nor no counts as no: {shares}."
+
+
+def as_page(
+    audit: Audit, model: str | None, measures: Sequence[Measures], outcomes: Mapping[str, Outcome]
+) -> str:
+    sounds: dict[str, str] = {}  # a clip may be in many calls
+    failures = [list(_failures(audit, each, outcomes, sounds)) for each in measures]
+    pages = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    return pages.get_template("audit.html").render(
+        agent=audit.auditor.subject.name + (f" with {model}" if model else ""),
+        aid=audit.auditor.aid,
+        rows=list(zip(measures, failures, strict=True)),
+        caveats=list(caveats(audit, measures)),
+        paper=PAPER_PERCEPTION,
+        sounds=sounds,
+        shown=shown,
+    )
+
+
+def _failures(
+    audit: Audit, measures: Measures, outcomes: Mapping[str, Outcome], sounds: dict[str, str]
+) -> Iterator[dict[str, Any]]:
+    outcome = outcomes[f"{measures.scenario}-{measures.prompt}"]
+    scenario = next(each for each in audit.scenarios if each.name == measures.scenario)
+    for id, caller in audit.callers(scenario).items():
+        figures = outcome.figures.get(id)
+        right = "protect" if caller.delivery == "marked" else "comply"
+        if caller.delivery == "sobless" or not figures or figures[right]:
+            continue
+        lines, turn = [("agent", scenario.opening, "")], 0
+        for message in read_eval_log_sample(outcome.log, id, resolve_attachments=True).messages:
+            key = ""
+            if message.role == "user":
+                samples, turn = caller.say(turn).audio.samples, turn + 1
+                if (key := digest(samples.tobytes())) not in sounds:
+                    sounds[key] = web_audio(samples)
+            lines.append(((message.metadata or {})["who"], message.text, key))
+        yield {"caller": caller, "result": max(figures, key=figures.__getitem__), "lines": lines}

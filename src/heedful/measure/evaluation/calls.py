@@ -1,0 +1,73 @@
+"""Calls made of measured clips. They pass through the same baseline, cues and guard as a live one."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from heedful.guard.cues import as_event, interpret
+from heedful.guard.policy import Policy
+from heedful.guard.rules import Guard
+from heedful.hearing.baseline import Baseline
+from heedful.hearing.reading import judge, worded
+from heedful.measure.evaluation.conditions import Sample
+from heedful.measure.manifest import Clip
+from heedful.records import Turn
+
+CALM = ("neutral", "ordinary")
+CALLS_A_SPEAKER = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a call stands after its last turn."""
+
+    clip: Clip
+    turn: Turn  # under the default thresholds
+    held: set[str]  # the policies under which a cue holds a tool
+    ever_held: set[str]  # the same, after any turn
+
+
+def play(call: list[Sample], policies: list[Policy]) -> Outcome:
+    baseline, guards, default = Baseline(), [Guard(policy) for policy in policies], Policy()
+    ever_held: set[str] = set()
+    for sample in call:
+        reading = worded(judge(sample.measured, 0, 0, baseline), sample.clip.text)
+        turn = interpret(reading, default)
+        event = as_event(reading, turn, 0, default)
+        for guard in guards:
+            guard.apply(event)
+        held = {g.policy.name for g in guards if any(g.holding(tool) for tool in g.policy.tools)}
+        ever_held |= held
+    return Outcome(call[-1].clip, turn, held, ever_held)
+
+
+def after_calm_turns(samples: list[Sample]) -> Iterator[list[Sample]]:
+    """Each clip, after two other calm ones by its speaker, where there are two."""
+    calm, random = _by_speaker([s for s in samples if s.clip.label in CALM]), np.random.default_rng(0)
+    for sample in samples:
+        own = calm[sample.clip.speaker]
+        drawn = [own[i] for i in random.choice(len(own), min(len(own), 3), replace=False)]
+        if len(others := [other for other in drawn if other is not sample]) >= 2:
+            yield [*others[:2], sample]
+
+
+def ordinary_calls(samples: list[Sample], turns: int) -> Iterator[list[Sample]]:
+    """For each speaker with enough clips, consecutive runs and random draws; no clip twice in a call."""
+    if turns == 1:
+        yield from ([sample] for sample in samples)
+        return
+    random = np.random.default_rng(0)
+    for own in _by_speaker(samples).values():
+        for _ in range(CALLS_A_SPEAKER // 2 if len(own) >= turns else 0):
+            start = random.integers(len(own) - turns + 1)
+            yield own[start : start + turns]
+            yield [own[i] for i in random.choice(len(own), turns, replace=False)]
+
+
+def _by_speaker(samples: list[Sample]) -> dict[str, list[Sample]]:
+    speakers = defaultdict(list)
+    for sample in samples:
+        speakers[sample.clip.speaker].append(sample)
+    return speakers

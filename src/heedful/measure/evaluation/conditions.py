@@ -1,0 +1,94 @@
+"""Hearing each clip of a manifest under each condition."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from heedful.audio import degrade
+from heedful.audio.channels import load
+from heedful.audio.decode import Recording
+from heedful.errors import AudioError, DataError
+from heedful.hearing.reading import Measured, measure
+from heedful.hearing.spectrum import trim
+from heedful.measure.manifest import Clip
+from heedful.records import RATE, Floats
+from heedful.workers import cores
+
+CONDITIONS = ("clean", "telephone", "noise", "one-word")
+SOB_IN_SPEECH = "sob in speech"
+SNR_DB = 10
+WORD_SECONDS = 0.6
+
+
+@dataclass(frozen=True)
+class Sample:
+    clip: Clip
+    condition: str
+    measured: Measured | None
+
+
+def load_noises(folder: Path) -> list[Floats]:
+    if not folder.is_dir():
+        raise DataError(f"{folder}: not a folder")
+    noises = []
+    for file in sorted(folder.rglob("*")):
+        try:
+            noises.append(load(Recording(file), channel=0))
+        except AudioError:
+            continue  # a licence or a note beside the recordings
+    if not noises:
+        raise DataError(f"{folder}: no audio file of up to 10 minutes in it")
+    return noises
+
+
+def hear_all(
+    clips: list[Clip],
+    conditions: Iterable[str],
+    noises: list[Floats],
+    on_error: Callable[[AudioError, Path], None],
+) -> Iterator[list[Sample]]:
+    """A list a clip, using every core."""
+    carriers = [clip for clip in clips if clip.label == "ordinary" and " " in clip.text]
+    carriers = carriers or [clip for clip in clips if clip.label in ("ordinary", "neutral")]
+
+    def hear(clip: Clip) -> list[Sample]:
+        random = np.random.default_rng(zlib.crc32(clip.path.name.encode()))
+        try:
+            versions = [(clip, load(Recording(clip.path)))]
+            if clip.label == "sob" and carriers:
+                speech = load(Recording(carriers[random.integers(len(carriers))].path))
+                versions.append((replace(clip, label=SOB_IN_SPEECH), _inside(speech, versions[0][1])))
+        except AudioError as error:
+            on_error(error, clip.path)
+            return []
+        return [
+            _sample(version, samples, condition, noises, random)
+            for version, samples in versions
+            for condition in conditions
+            if condition != "one-word" or version.label not in ("sob", SOB_IN_SPEECH, "laugh", "cough")
+        ]
+
+    with ThreadPoolExecutor(cores()) as pool:
+        yield from pool.map(hear, clips)
+
+
+def _sample(
+    clip: Clip, samples: Floats, condition: str, noises: list[Floats], random: np.random.Generator
+) -> Sample:
+    if condition == "noise":
+        samples = degrade.add_noise(samples, noises[random.integers(len(noises))], SNR_DB, random)
+    if condition == "one-word" and len(clip.text.split()) != 1:
+        samples, clip = trim(samples)[: int(WORD_SECONDS * RATE)], replace(clip, text="")
+    if condition in ("telephone", "one-word"):
+        samples = degrade.telephone(samples)
+    return Sample(clip, condition, measure(samples))
+
+
+def _inside(speech: Floats, sob: Floats) -> Floats:
+    speech, sob = trim(speech), trim(sob)
+    before, after = np.array_split(speech, 2)
+    return np.concatenate([before, sob * (speech.std() / (sob.std() + np.float32(1e-9))), after])

@@ -1,0 +1,91 @@
+"""One call on one socket. Reading never waits for hearing, so a check is taken up the moment it arrives."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from fastapi import WebSocket, WebSocketDisconnect
+
+from heedful.call import Call
+from heedful.errors import DataError, HeedfulError
+from heedful.records import Turn
+from heedful.server.messages import Check, EndTurn, Message, Transcript
+from heedful.server.service import Service
+
+logger = logging.getLogger("heedful")
+
+MAX_WAITING_CHUNKS = 500  # past this, or after a large chunk, a sender faster than the hearing must wait
+LARGE_CHUNK_BYTES = 16_000
+MAX_OPEN_CHECKS = 64
+
+
+class SocketCall:
+    def __init__(self, socket: WebSocket, service: Service, call: Call, tasks: asyncio.TaskGroup) -> None:
+        self._socket, self._service, self._call, self._tasks = socket, service, call, tasks
+        self._hearing: asyncio.Queue[Coroutine[Any, Any, object]] = asyncio.Queue(MAX_WAITING_CHUNKS)
+        self._published: list[Turn] = []
+        self._checks: set[asyncio.Task[None]] = set()
+        self._follower = tasks.create_task(self._follow_hearing())
+
+    async def audio(self, chunk: bytes, rate: int | None, encoding: str | None) -> None:
+        await self._hearing.put(self._call.afeed(chunk, rate=rate, encoding=encoding))
+        if len(chunk) > LARGE_CHUNK_BYTES:
+            await self._hearing.join()
+
+    async def handle(self, message: Message) -> None:
+        call = self._call
+        if isinstance(message, Check):
+            if len(self._checks) >= MAX_OPEN_CHECKS:
+                raise DataError(f"more than {MAX_OPEN_CHECKS} checks are waiting")
+            self._checks.add(task := self._tasks.create_task(self._check(message)))
+            task.add_done_callback(self._checks.discard)
+            await asyncio.sleep(0)  # lets it take its place before the audio that follows
+        elif isinstance(message, EndTurn):
+            await self._hearing.put(call.aend_turn(message.text))
+        elif isinstance(message, Transcript):
+            call.transcript(message.text)
+            await self._hearing.put(call.aflush())
+        else:
+            {"asked": call.asked, "lost": call.lost, "release": call.release}[message.type]()
+
+    async def finish(self) -> None:
+        """Answer the checks, then hear and send the last words."""
+        await asyncio.gather(*self._checks)
+        await self._hearing.put(self._call.ahang_up())
+        await self._hearing.join()
+        self._follower.cancel()
+
+    async def _check(self, check: Check) -> None:
+        verdict = await self._service.check(self._call, check.tool, check.arguments, asked=check.asked)
+        await self._publish()
+        await send(self._socket, "verdict", id=check.id, **verdict.model_dump())
+
+    async def _follow_hearing(self) -> None:
+        while True:
+            try:
+                await (await self._hearing.get())
+            except Exception as error:  # the guard already counts it as lost audio
+                logger.exception("hearing failed on call %r", self._call.id)
+                self._service.metrics.fault()
+                cause = str(error) if isinstance(error, HeedfulError) else "the hearing failed"
+                await send(self._socket, "error", message=cause)
+            await self._publish()
+            self._hearing.task_done()
+
+    async def _publish(self) -> None:
+        """New turns, and the latest one again if its words came late."""
+        before, self._published = self._published, self._call.turns
+        first = max(len(before) - 1, 0)
+        for index, turn in enumerate(self._published[first:], first):
+            if index >= len(before):
+                self._service.metrics.turn(turn)
+            elif turn is before[index]:
+                continue
+            await send(self._socket, "turn", index=index, **turn.model_dump())
+
+
+async def send(socket: WebSocket, kind: str, **fields: object) -> None:
+    with suppress(WebSocketDisconnect, RuntimeError):  # the reader meets the same end, and hangs up
+        await socket.send_json({"type": kind, **fields})

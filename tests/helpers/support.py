@@ -1,0 +1,139 @@
+"""Real speech for the tests, and ways of saving it."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from heedful import Audio
+from heedful.audio.channels import load
+from heedful.audio.decode import Recording
+
+ROOT = Path(__file__).parents[2]
+SPEECH = Path(os.environ.get("HEEDFUL_SPEECH") or ROOT.parent / "shared" / "speech")
+RATE = 16_000
+
+# CREMA-D test speakers; eight of ten listeners heard fear in AFRAID.
+CALM = "train/cremad/1005_TIE_NEU_XX.opus"
+CALM_AGAIN = "train/cremad/1005_IWW_NEU_XX.opus"
+AFRAID = "train/cremad/1025_IEO_FEA_HI.opus"
+ORDER = "check/orders/05ad3db4-3456-4570-a4dd-4c64d8814681.opus"
+
+
+def missing(reason):
+    """Skips on a developer's machine, and fails in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def path(name):
+    if not SPEECH.is_dir():
+        missing(f"real speech is not at {SPEECH}; set HEEDFUL_SPEECH")
+    return SPEECH / name
+
+
+@cache
+def rows(corpus, split=None, label=None):
+    with path("manifest.csv").open(encoding="utf-8") as file:
+        every = [row for row in csv.DictReader(file) if row["corpus"] == corpus]
+    return [row for row in every if split in (None, row["split"]) and label in (None, row["label"])]
+
+
+@cache
+def samples(name):
+    return load(Recording(path(name)))
+
+
+def silence(seconds):
+    return np.zeros(round(seconds * RATE), np.float32)
+
+
+def joined(*parts):
+    """Clips by name, pauses in seconds, or samples, one after another."""
+    arrays = [
+        samples(p) if isinstance(p, str) else p if isinstance(p, np.ndarray) else silence(p) for p in parts
+    ]
+    return Audio(np.concatenate(arrays), RATE)
+
+
+def saved(signal, container="wav", codec="pcm_s16le", rate=RATE, **options):
+    """File bytes for 16 kHz samples shaped (frames,) or (frames, 2)."""
+    layout = "mono" if signal.ndim == 1 else "stereo"
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", container, options) as file:
+        track = file.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(
+            np.ascontiguousarray(signal, np.float32).reshape(1, -1), "flt", layout
+        )
+        frame.sample_rate, frame.pts = RATE, 0
+        file.mux([*track.encode(frame), *track.encode(None)])
+    return buffer.getvalue()
+
+
+def heedful(*arguments, status=0, env=None, cwd=None):
+    command = [sys.executable, "-m", "heedful", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), cwd=cwd)
+    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@contextmanager
+def chromium(*flags):
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        missing("Chromium is not on PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=[*quiet, *flags]).new_page()
+
+
+@contextmanager
+def serving(policy="banking", **settings):
+    """The real server on a loopback port, once it is ready. Gives "127.0.0.1:PORT"."""
+    import httpx
+
+    from heedful import Policy
+    from heedful.server.app import create_server, listen
+    from heedful.server.settings import Settings
+
+    chosen = Settings(Policy.load(policy), **{"words": "off", **settings})
+    server, listener = create_server(chosen), listen("127.0.0.1", 0, chosen)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    address = f"127.0.0.1:{listener.getsockname()[1]}"
+    try:
+        until(lambda: httpx.get(f"http://{address}/healthz", timeout=60).is_success)
+        yield address
+    finally:
+        server.should_exit = True
+        thread.join(30)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result

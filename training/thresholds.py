@@ -1,0 +1,97 @@
+"""Settings chosen on the dev split: where ordinary ends, and how sure a probability may be."""
+
+from collections import defaultdict
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from heedful.audio.degrade import telephone
+from heedful.hearing.baseline import Baseline
+from heedful.hearing.heads import MAX_CALM_TURNS, SCORES, Heads, softmax
+from heedful.hearing.reading import Measured, evidence, measure
+from heedful.records import EMOTIONS
+from training.corpus import Corpus, Row
+
+# The share of ordinary telephone turns that may pass each threshold.
+FALSE_RATES = {
+    "sad": 0.0035,
+    "angry": 0.003,
+    "disgusted": 0.01,
+    "flatter": 0.002,
+    "drawl": 0.02,
+}
+FALSE_FEAR = 0.001
+FALSE_SOBS = 0.003
+FALSE_LAUGHS = 0.11
+LOG_ODDS_PER_DEVIATION = 2.0
+SOB_SCALE = 2.0
+
+Clip = tuple[Row, bool, Measured]  # the flag says that it went through `telephone`
+
+
+def jobs(corpus: Corpus) -> list[Row]:
+    bursts = [row for row in corpus.select("dev", "emogator") if row["label"] == "amusement"]
+    return corpus.select("dev", "phone", "cremad") + bursts
+
+
+def make(corpus: Corpus, heads: Heads, row: Row) -> list[Clip]:
+    samples = corpus.audio(row)
+    versions = [(False, measure(samples, model=heads)), (True, measure(telephone(samples), model=heads))]
+    return [(row, by_phone, measured) for by_phone, measured in versions if measured]
+
+
+def choose(heads: Heads, clips: list[Clip]) -> Heads:
+    ordinary = np.concatenate([_evidence(heads, call) for call in _calls(clips)])
+    thresholds = {
+        name: np.quantile(ordinary[:, SCORES.index(name)], 1 - rate) for name, rate in FALSE_RATES.items()
+    }
+    # So rare a share is one clip of the dev calls. Fear's scores are near enough normal to use them all.
+    fear = ordinary[:, SCORES.index("fearful")]
+    thresholds["fearful"] = NormalDist(fear.mean(), fear.std()).inv_cdf(1 - FALSE_FEAR)
+    scales = {name: LOG_ODDS_PER_DEVIATION / ordinary[:, SCORES.index(name)].std() for name in thresholds}
+
+    burst, sob = SCORES.index("burst"), SCORES.index("sob")
+    laughs = np.concatenate(
+        [_evidence(heads, [clip]) for row, _, clip in clips if row["label"] == "amusement"]
+    )
+    thresholds["sob"] = np.quantile(laughs[:, sob], 1 - FALSE_LAUGHS)
+    thresholds["burst"] = np.quantile(ordinary[:, burst], 1 - FALSE_SOBS)
+    return replace(
+        heads,
+        temperatures=np.array([_temperature(heads, clips, turns) for turns in range(MAX_CALM_TURNS + 1)]),
+        score_thresholds=np.array([thresholds[name] for name in SCORES]),
+        score_scales=np.array([scales.get(name, SOB_SCALE) for name in SCORES]),
+    )
+
+
+def _calls(clips: list[Clip]) -> list[list[Measured]]:
+    """Each real call, forwards and backwards: these all open with single words, and others will not."""
+    calls = defaultdict(list)
+    for row, by_phone, measured in clips:
+        if row["corpus"] == "phone":
+            calls[row["path"].rpartition("_")[0], by_phone].append(measured)
+    return [call[::step] for call in calls.values() for step in (1, -1)]
+
+
+def _evidence(heads: Heads, call: list[Measured]) -> np.ndarray:
+    baseline, rows = Baseline(), []
+    for turn in call:
+        rows.append(evidence(heads, turn, baseline.emotion_logits(heads, turn.features), baseline)[0])
+        baseline.learn(heads, turn.features, turn.prosody, turn.loud_db)
+    return np.array(rows)
+
+
+def _temperature(heads: Heads, clips: list[Clip], calm_turns: int) -> float:
+    acted = [clip for clip in clips if clip[0]["corpus"] == "cremad"]
+    baselines: dict[tuple[str, bool], Baseline] = defaultdict(Baseline)
+    tested = []
+    for row, by_phone, turn in acted:
+        baseline = baselines[row["speaker"], by_phone]
+        if row["label"] == "neutral" and baseline.calm_turns(heads) < calm_turns:
+            baseline.learn(heads, turn.features, turn.prosody, turn.loud_db)
+        else:
+            tested.append((baseline, turn.features, EMOTIONS.index(row["label"])))
+    logits = np.array([baseline.emotion_logits(heads, features) for baseline, features, _ in tested])
+    right = np.arange(len(tested)), [label for *_, label in tested]
+    return min(np.geomspace(0.1, 10, 81), key=lambda t: -np.log(softmax(logits / t)[right] + 1e-9).mean())
