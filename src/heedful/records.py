@@ -13,10 +13,12 @@ Emotion = Literal["angry", "disgusted", "fearful", "happy", "neutral", "sad"]
 Cue = Literal["fear", "distress", "frustration", "reluctance", "sarcasm"]
 State = Literal["resolved", "unresolved", "unknown"]
 Decision = Literal["allow", "check", "escalate"]
+Answer = Literal["yes", "no", "change", "person", "duress", "unclear"]
 Floats = NDArray[np.float32]
 
 EMOTIONS: tuple[Emotion, ...] = get_args(Emotion)
 CUES: tuple[Cue, ...] = get_args(Cue)
+ANSWERS: tuple[Answer, ...] = get_args(Answer)
 
 RATE = 16_000  # everything is heard at this rate, in Hz
 MIN_RATE, MAX_RATE = 4_000, 384_000
@@ -63,6 +65,10 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class Mutable(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
 class Prosody(Record):
     """How a turn was spoken. Nothing here depends on the microphone's gain; None means not measurable."""
 
@@ -89,6 +95,7 @@ class Reading(Record):
     emotions: dict[Emotion, float] = {}
     scores: dict[str, float] = {}  # log-odds for each marked sound; ordinary voices stay under 0
     prosody: Prosody = Prosody()
+    level_db: float | None = None  # of its loud parts; only differences within a call mean anything
 
     @property
     def sobbing(self) -> float:
@@ -110,6 +117,8 @@ class Turn(Record):
     concern: float
     note: str
     description: str
+    answer: Answer | None = None  # how it was read, if the guard had asked a question
+    background: bool = False  # an echo of the agent, or far quieter than the caller
 
 
 class Verdict(Record):
@@ -121,6 +130,7 @@ class Verdict(Record):
     say: str = ""  # the line to speak in place of the action
     cues: list[Cue] = []  # those that hold the tool
     would: Decision | None = None  # in shadow mode, the decision that was not enforced
+    answer: Answer | None = None  # the caller's, if the decision rests on one
 
     @property
     def allowed(self) -> bool:

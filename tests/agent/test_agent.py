@@ -15,6 +15,7 @@ from heedful.agent.reply import VOICELESS
 from heedful.errors import ProviderError
 
 SEND = ("approve_transfer", {"amount": 8400})
+PLAINER = "Please say yes or no."
 CARING = "There is no rush. Is everything all right?"
 
 
@@ -77,7 +78,7 @@ def test_a_held_tool_gets_the_guards_question_whatever_the_llm_wrote(talk):
 
 @pytest.mark.parametrize(
     ("clip", "answer", "ran", "decisions"),
-    [(CALM, "Yes.", [8400], ["allow"]), (CALM, "No.", [], []), (AFRAID, "Yes.", [], ["escalate"])],
+    [(CALM, "Yes.", [8400], ["allow"]), (CALM, "No.", [], ["check"]), (AFRAID, "Yes.", [], ["escalate"])],
 )
 def test_the_answer_settles_a_held_tool_without_the_llm_calling_it_again(talk, clip, answer, ran, decisions):
     talk.say(AFRAID, "Send it.", calls(SEND))
@@ -86,8 +87,17 @@ def test_the_answer_settles_a_held_tool_without_the_llm_calling_it_again(talk, c
 
 
 def test_a_held_tool_outlasts_a_turn_that_was_not_caught(talk):
-    talk.say(AFRAID, "Send it.", calls(SEND))
     assert talk.agent.respond(talk.call.hear(Audio(silence(1), 16_000))).text == NOT_CAUGHT
+    talk.say(AFRAID, "Send it.", calls(SEND))
+    assert talk.agent.respond(talk.call.hear(Audio(silence(1), 16_000))).text.startswith(PLAINER)
+    talk.say(CALM, "Yes.", "Very well.")
+    assert talk.ran == [8400]
+
+
+def test_a_line_for_a_silent_caller_can_be_answered(talk):
+    talk.say(AFRAID, "Send it.", calls(SEND))
+    talk.call.hear(path(CALM), "Um.")
+    assert talk.agent.say(talk.call.take_line()).text.startswith(PLAINER)
     talk.say(CALM, "Yes.", "Very well.")
     assert talk.ran == [8400]
 
@@ -102,7 +112,7 @@ def test_a_guarded_action_is_repeated_only_if_the_caller_asks_for_another(talk):
 def test_a_question_that_was_cut_short_cannot_be_answered(talk):
     cut = talk.say(AFRAID, "Send it.", calls(SEND), play=lambda _: talk.agent.interrupt())
     assert "?" not in cut.text
-    assert talk.say(CALM, "Yes.").text == cut.held.say and talk.ran == []
+    assert talk.say(CALM, "Yes.").text.startswith(PLAINER) and talk.ran == []
     talk.say(CALM_AGAIN, "Yes.", "Very well.")
     assert talk.ran == [8400]
 

@@ -1,7 +1,6 @@
 """The guard's rules through Call, on real voices."""
 
 import asyncio
-import json
 import subprocess
 import sys
 import threading
@@ -10,7 +9,7 @@ import pytest
 from support import AFRAID, CALM, CALM_AGAIN, ORDER, ROOT, joined, path, rows
 
 from heedful import Call, DataError, Policy
-from heedful.call import call as call_module
+from heedful.call import intake
 from heedful.guard import log
 from heedful.hearing import voice
 
@@ -141,7 +140,7 @@ def test_hearing_that_misses_the_deadline_holds_the_tool_and_is_no_answer(stalle
 
 def test_overload_is_lost_audio(stalled, monkeypatch):
     stalled.clear()
-    monkeypatch.setattr(call_module, "MAX_BACKLOG", 2)
+    monkeypatch.setattr(intake, "MAX_BACKLOG", 2)
     call = Call("banking", words="off")
     for _ in range(4):
         call.afeed(joined(CALM, 1.5)).close()
@@ -283,15 +282,6 @@ def test_a_restored_call_goes_on_exactly_as_the_original():
 def test_a_bad_saved_call_is_a_clear_error(saved):
     with pytest.raises(DataError, match="not a saved call"):
         Call.from_json(saved)
-
-
-def test_version_1_of_each_stored_format_opens():
-    stored = ROOT / "tests" / "stored"
-    call = Call.from_json((stored / "call-v1.json").read_text())
-    assert [turn.text for turn in call.turns] == ["Hello.", "Yes, send it."]
-    assert not call.preview(TOOL, TRANSFER)
-    assert json.loads(call.to_json())["policy"] == Policy.load(stored / "policy-v1.toml").model_dump()
-    assert [verdict.decision for _, verdict in log.replay(stored / "log-v1.jsonl", call.policy)] == ["check"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from heedful import Policy
-from heedful.guard.events import Asked, Checked, Happened, Heard
+from heedful.guard.events import Asked, AudioLost, Checked, FollowedUp, Heard, HungUp, Released, Voided
 from heedful.guard.policy import PRESETS
 from heedful.guard.rules import Guard
 
@@ -16,32 +16,42 @@ class Scene:
     def __init__(self, policy="banking"):
         self.guard, self.position, self.time = Guard(Policy.load(policy)), 0.0, 0.0
 
-    def say(self, reply="other", seconds=3.0, began=None, heard=True, **cues):
+    def say(self, answer="yes", seconds=3.0, began=None, heard=True, facts=None, **cues):
         began = self.position if began is None else began
         self.position += seconds
         self.guard.apply(
-            Heard(began=began, heard=heard, cues=cues, speech_seconds=seconds * heard, reply=reply)
+            Heard(
+                began=began,
+                heard=heard,
+                cues=cues,
+                speech_seconds=seconds * heard,
+                answer=answer,
+                **facts or {},
+            )
         )
         return self
 
     def check(self, tool=TOOL, caught_up=True, host_asks=False, **arguments):
         event = Checked(
-            time=self.time, tool=tool, arguments=arguments, caught_up=caught_up, host_asks=host_asks
+            time=self.time, tool=tool, arguments=arguments, caught_up=caught_up, position=self.position
         )
         verdict = self.guard.check(event)
-        question = self.guard.state.question
-        if question and question.asked_at is None and not host_asks:
+        question = self.guard.state.open_question
+        if question and question.spoken_at is None and not host_asks:
             self.guard.apply(Asked(position=self.position))
         return verdict
 
     def decision(self, tool=TOOL, **options):
         return self.check(tool, **options).decision
 
+    def endings(self):
+        return [outcome.ended for outcome in self.guard.outcomes]
+
     def held(self):
         return not self.guard.preview(Checked(time=self.time, tool=TOOL))
 
-    def happen(self, kind):
-        self.guard.apply(Happened(kind=kind))
+    def happen(self, event):
+        self.guard.apply(event)
         return self
 
 
@@ -108,10 +118,10 @@ def test_calm_single_words_outweigh_a_faint_cue_but_not_at_once():
 
 def test_a_cue_does_not_fade_while_a_question_is_open():
     scene = asked()
-    before = dict(scene.guard.state.memory)
+    before = dict(scene.guard.state.memory.cues)
     for _ in range(50):
-        scene.say(reply="unclear")
-    assert scene.guard.state.memory == before
+        scene.say("unclear")
+    assert scene.guard.state.memory.cues == before
 
 
 @pytest.mark.parametrize(
@@ -119,7 +129,7 @@ def test_a_cue_does_not_fade_while_a_question_is_open():
     [
         lambda scene: scene.decision(),
         lambda scene: scene.say().say(heard=False).decision(),
-        lambda scene: scene.say().happen("lost").say().decision(),
+        lambda scene: scene.say().happen(AudioLost()).say().decision(),
         lambda scene: scene.say().decision(caught_up=False),
     ],
     ids=["no audio", "unheard turn", "lost audio", "time-out"],
@@ -138,9 +148,10 @@ def test_an_answer_allows_the_tool_once():
     assert [scene.decision(amount=8400), scene.decision(amount=8400)] == ["allow", "check"]
 
 
-def test_an_answer_clears_lost_audio():
-    scene = Scene().say().happen("lost")
-    assert [scene.decision(), scene.say().decision(), scene.decision()] == ["check", "allow", "allow"]
+def test_a_yes_after_lost_audio_runs_one_action_and_vouches_for_no_other():
+    scene = Scene().say().happen(AudioLost())
+    assert [scene.decision(), scene.say().decision(), scene.held()] == ["check", "allow", True]
+    assert [scene.say().decision(amount=5), scene.decision()] == ["allow", "check"]
 
 
 def test_other_arguments_get_their_own_question():
@@ -157,7 +168,7 @@ def test_only_binding_arguments_matter():
 
 def test_long_arguments_are_cut_short_yet_still_bind():
     scene = asked(memo="x" * 5000 + "a")
-    assert len(scene.guard.state.question.say) < 600
+    assert len(scene.guard.state.open_question.say) < 600
     assert scene.say().decision(memo="x" * 5000 + "b") == "check"
 
 
@@ -168,20 +179,38 @@ def test_a_retry_is_no_answer_and_no_new_question():
 
 
 @pytest.mark.parametrize(
-    "turn", [{"heard": False}, {"reply": "refusal"}, {"reply": "unclear"}, {"reply": None}, {"began": 0}]
+    "turn",
+    [
+        {"heard": False},
+        {"answer": "no"},
+        {"answer": "unclear"},
+        {"answer": "change"},
+        {"facts": {"words_due": True}},
+        {"facts": {"background": True}},
+        {"began": 0},
+    ],
 )
 def test_what_is_not_an_answer(turn):
     assert asked().say(**turn).decision() == "check"
 
 
 def test_a_refusal_holds_the_tool_even_after_the_cue_has_faded():
-    scene = asked().say(reply="refusal")
+    scene = asked().say("no")
     for _ in range(50):
         scene.say()
     assert scene.decision() == "check"
 
 
-@pytest.mark.parametrize("turn", [{"reply": "refusal"}, {"fear": 0.9}, {"heard": False}])
+@pytest.mark.parametrize(
+    "turn",
+    [
+        {"answer": "no"},
+        {"answer": "unclear"},
+        {"fear": 0.9},
+        {"heard": False},
+        {"answer": "no", "facts": {"background": True}},
+    ],
+)
 def test_a_yes_can_be_taken_back_before_it_is_used(turn):
     assert asked().say().say(**turn).decision() == "check"
 
@@ -223,8 +252,8 @@ def test_a_question_escalates_at_its_deadline_and_at_hang_up():
     late = asked()
     late.time += 120
     assert late.decision() == "escalate"
-    assert asked().happen("hung_up").guard.state.escalated
-    assert not asked().say().happen("hung_up").guard.state.escalated
+    assert asked().happen(HungUp()).guard.state.escalated
+    assert not asked().say().happen(HungUp()).guard.state.escalated
 
 
 def test_a_policy_can_send_a_tool_straight_to_a_person():
@@ -234,7 +263,7 @@ def test_a_policy_can_send_a_tool_straight_to_a_person():
 def test_an_escalation_stands_until_the_host_releases_it():
     scene = asked().say(fear=0.9)
     assert {scene.say().decision() for _ in range(50)} == {"escalate"}
-    assert scene.happen("released").decision() == "allow"
+    assert scene.happen(Released()).decision() == "allow"
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -271,7 +300,7 @@ def test_a_misspelt_bound_name_binds_everything_without_speaking_it():
 
 
 def test_an_answer_with_lost_audio_in_it_is_no_answer():
-    scene = asked().happen("lost").say()
+    scene = asked().happen(AudioLost()).say()
     assert [scene.decision(), scene.say().decision()] == ["check", "allow"]
 
 
@@ -279,3 +308,75 @@ def test_no_answer_clears_a_cue_that_goes_straight_to_a_person():
     scene = Scene(custom(on_cue="escalate"))
     scene.check()
     assert scene.say(fear=0.9, began=-1).say().decision() == "escalate"
+
+
+@pytest.mark.parametrize("answer", ["person", "duress"])
+@pytest.mark.parametrize("turn", [{}, {"began": 0}, {"heard": False}, {"facts": {"background": True}}])
+def test_asking_for_a_person_or_for_help_escalates_at_once(answer, turn):
+    scene = Scene().say(fear=0.9)
+    scene.check(host_asks=True)
+    assert scene.say(answer, **turn).guard.state.escalation.answer == answer
+    assert scene.endings() == [answer]
+
+
+def test_a_refused_action_is_not_asked_about_until_the_caller_wants_it():
+    scene = asked().say("no")
+    verdict = scene.check()
+    assert (verdict.decision, verdict.answer, "?" in verdict.say) == ("check", "no", False)
+    assert scene.say().check().answer == "no"
+    assert scene.say(facts={"wants": True}).check().say.endswith("Shall I go ahead?")
+    assert scene.say().decision() == "allow"
+    assert scene.endings() == ["no", "yes"]
+
+
+def test_an_agent_that_keeps_calling_for_a_refused_action_is_replaced_by_a_person():
+    scene = asked().say("no")
+    assert [scene.decision() for _ in range(3)] == ["check", "check", "escalate"]
+
+
+def test_a_later_question_by_the_agent_voids_ours():
+    assert asked().happen(Voided()).say().decision() == "check"
+    assert asked().say().happen(Voided()).decision() == "allow"
+    assert asked().say().happen(Voided()).say().decision() == "check"
+
+
+def test_an_answer_that_came_before_the_agent_moved_on_may_get_its_words_afterwards():
+    scene = asked().say(None, facts={"words_due": True}).happen(Voided())
+    assert scene.say(began=3, facts={"kind": "worded"}).decision() == "allow"
+    assert asked().say(None, facts={"words_due": True}).happen(Voided()).say().decision() == "check"
+
+
+def test_silence_gets_a_plainer_question_and_then_a_person():
+    scene = asked().happen(FollowedUp(time=15, position=3))
+    assert scene.guard.state.open_question.say.startswith("Please say yes or no.")
+    assert scene.happen(FollowedUp(time=30, position=3)).decision() == "escalate"
+    assert scene.endings() == ["silence", "silence"]
+
+
+def test_background_speech_gives_cause_and_takes_none_away():
+    room = {"facts": {"background": True}}
+    scene = Scene().say(fear=0.51)
+    assert all(scene.say(**room).held() for _ in range(20))
+    assert Scene().say(**room).held() and Scene().say().say(fear=0.9, **room).held()
+
+
+def test_a_turn_whose_late_words_show_it_to_be_an_echo_has_faded_nothing():
+    scene = Scene().say(fear=0.6)
+    before = dict(scene.guard.state.memory.cues)
+    assert scene.say().say(facts={"kind": "worded", "background": True}).guard.state.memory.cues == before
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "functions.approve_transfer",
+        "approve_transfer ",
+        "Approve-Transfer",
+        "mcp__bank__approve_transfer",
+        "approve_transfer<|channel|>json",
+        "approveTransfer()",
+    ],
+)
+def test_a_garbled_name_is_the_same_tool(name):
+    assert asked().decision(name) == "check" and asked().say().decision(name) == "allow"
+    assert asked().decision("approve_transfer_limit") == "allow"

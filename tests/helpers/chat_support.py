@@ -10,7 +10,7 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from support import AFRAID, CALM, serving
 
 from heedful import Policy
-from heedful.guard.question import question
+from heedful.guard.action import Action
 
 BANKING = Policy.load("banking")
 TOOLS = [{"type": "function", "function": {"name": name}} for name in (TOOL, "get_balance")]
@@ -24,7 +24,7 @@ def typed(text):
 
 
 def about(arguments, policy=BANKING):
-    return question(TOOL, policy.tools[TOOL], arguments)
+    return Action.of(policy, TOOL, arguments).question(policy.tools[TOOL].question)
 
 
 def questioned(arguments=TRANSFER):

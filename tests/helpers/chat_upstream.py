@@ -16,7 +16,11 @@ USAGE = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
 
 @cache
 def audio(clip):
-    data = base64.b64encode(saved(samples(clip))).decode()
+    return recording(samples(clip))
+
+
+def recording(signal):
+    data = base64.b64encode(saved(signal)).decode()
     return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
 
 

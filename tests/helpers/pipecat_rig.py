@@ -49,8 +49,10 @@ class Model(LLMService):
             if not rig.realtime or direction == FrameDirection.UPSTREAM:
                 await self.respond()
             return
-        if isinstance(frame, frames.LLMMessagesAppendFrame) and not frame.run_llm:
+        if isinstance(frame, frames.LLMMessagesAppendFrame):
             rig.notes += texts(frame.messages, "developer")
+            if frame.run_llm:
+                await self.respond()
         await self.push_frame(frame, direction)
 
     async def respond(self):
@@ -172,6 +174,9 @@ class PipecatRig(Rig):
     async def type(self, text):
         message = {"role": "user", "content": text}
         await self.worker.queue_frame(frames.LLMMessagesAppendFrame([message], run_llm=True))
+        if self.realtime:
+            await asyncio.sleep(0.05)
+            await self.respond()
 
     async def respond(self):
         await (self.llm.respond() if self.realtime else self.worker.queue_frame(frames.LLMRunFrame()))

@@ -128,6 +128,9 @@ class Model:
         await self.send("input_audio_buffer.committed", item_id=id, previous_item_id=previous)
         await self.add({"id": id, "type": "message", "role": "user", "content": [{"type": "input_audio"}]})
 
+    async def input_audio_buffer_clear(self, event):
+        await self.send("input_audio_buffer.cleared")
+
     async def transcribe(self, turn, words):
         kind = "conversation.item.input_audio_transcription."
         about = {"item_id": self.committed[turn], "content_index": 0}
@@ -184,6 +187,7 @@ class Model:
             " ".join(self.texts("function_call_output") + self.texts("system")),
         )
         text = speech.text or (told[-1].replace("(amount 8400)", "of $8,400") if told else "All right.")
+        text = text() if callable(text) else text
         about, finish = await self.begin(response, {"type": "message", "role": "assistant", "content": []})
         audio = base64.b64encode(bytes(round(speech.seconds * 48_000))).decode()
         await self.send("response.output_audio.delta", **about, content_index=0, delta=audio)

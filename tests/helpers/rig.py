@@ -12,7 +12,7 @@ from heedful import Policy
 from heedful.audio.resample import resample
 
 TRANSFER, BALANCE = ("approve_transfer", {"amount": 8400}), ("get_balance", {})
-ASK = object()  # the model says what the latest refusal told it to
+ASK = object()  # the guard's line, which a speech-to-speech model takes from the latest refusal
 
 
 def banking(**changes):
@@ -38,7 +38,11 @@ class Rig:
 
     def reply(self):
         step = self.script.popleft() if self.script else []
-        return self.question if step is ASK else step
+        return self.question if step is ASK else step() if callable(step) else step
+
+    def expect(self, replies):
+        """In a cascade the guard speaks for itself, and the model is not run."""
+        self.script.extend(reply for reply in replies if self.realtime or reply is not ASK)
 
     async def send(self, *parts):
         samples = resample(joined(*parts).samples, RATE, self.rate)
@@ -49,7 +53,7 @@ class Rig:
 
     async def speak(self, clip, words, *replies):
         """The caller takes a turn, with a pause too short for heedful to end it unaided."""
-        self.script.extend(replies)
+        self.expect(replies)
         await self.start_speaking()
         await self.send(clip, 0.3)
         await self.stop_speaking(words)
@@ -58,12 +62,13 @@ class Rig:
         """As `speak`, and waits for the agent to say the last reply."""
         said = len(self.said) + sum(not isinstance(reply, list) for reply in replies)
         await self.speak(clip, words, *replies)
-        await self.until(lambda: not self.script and len(self.said) >= said)
+        await self.until(lambda: len(self.said) >= said)
+        self.script.clear()
         await self.send(1.0)
 
     async def prompt(self, *replies):
         """The model runs though the caller has not finished a turn."""
-        self.script.extend(replies)
+        self.expect(replies)
         await self.respond()
 
     async def talk_over(self, reply):

@@ -14,7 +14,6 @@ from heedful.agent.speakable import speakable
 from heedful.agent.tools import Tool, parsed
 from heedful.call import Call
 from heedful.errors import ProviderError
-from heedful.guard import wording
 from heedful.providers.embedded import EmbeddedLLM
 from heedful.providers.llm import LLM, Completion, Message, ToolCall, ToolSpec, tool_exchange
 from heedful.providers.speech import PiperVoice, Voice
@@ -68,7 +67,7 @@ class Agent:
     def respond(
         self, turn: Turn, play: Callable[[Audio], object] | None = None, *, asked: bool = True
     ) -> Reply:
-        """`play` gets each sentence once it is voiced. With `asked=False`, you call `Call.asked()`."""
+        """`play` gets each sentence once it is voiced. With `asked=False`, you call `Call.agent_said`."""
         with self._busy:
             self._interrupted.clear()
             speaking = Speaking(self._voice, turn, play, self._interrupted)
@@ -78,11 +77,22 @@ class Agent:
             except ProviderError as error:
                 reply.fault = str(error)
                 text = TROUBLE_AFTER_ACTING if reply.actions else TROUBLE
-            if speaking.say(text) and asked and reply.held is not None:
-                self._call.asked()
+            whole = speaking.say(text)
+            if asked:
+                self._call.agent_said(reply.text, interrupted=not whole)
             if reply.fault:
                 logger.warning("%s", reply.fault)
             self._responder.remember(turn, reply.text)
+            return speaking.finish()
+
+    def say(self, line: str, play: Callable[[Audio], object] | None = None, *, asked: bool = True) -> Reply:
+        """Speak a line of the guard's when the caller has stayed silent: give this to `Call` as `on_say`."""
+        with self._busy:
+            self._interrupted.clear()
+            speaking = Speaking(self._voice, self._call.turns[-1], play, self._interrupted)
+            whole = speaking.say(line)
+            if asked:
+                self._call.agent_said(speaking.reply.text, interrupted=not whole)
             return speaking.finish()
 
     def warm_up(self) -> None:
@@ -96,9 +106,12 @@ class Agent:
         self._interrupted.set()
 
     def _compose(self, turn: Turn, speaking: Speaking) -> str:
-        waiting = self._settled_call(turn)
+        if self._held and turn.background:
+            return ""  # an echo or talk in the room, and the question still stands
+        # Code takes a held call up again, since a small LLM would forget. The guard says what comes of it.
+        waiting = [self._held] if self._held and turn.answer != "change" else []
         if not (waiting or turn.text or turn.flags):
-            return NOT_CAUGHT  # a held call still awaits its answer
+            return NOT_CAUGHT
         self._held = None
         if waiting or turn.text:
             return self._answer(turn, speaking, waiting)
@@ -139,15 +152,8 @@ class Agent:
         return [
             tool.spec
             for name, tool in self._tools.items()
-            if name not in weighty or tool.invited_by(turn.text, name in done)
+            if name not in weighty or turn.answer == "change" or tool.invited_by(turn.text, name in done)
         ]
-
-    def _settled_call(self, turn: Turn) -> list[ToolCall]:
-        """The held call, if this turn answered its question. Code takes it up: a small LLM would forget."""
-        if (held := self._held) is None:
-            return []
-        decision = self._call.preview(held.name, held.arguments).decision
-        return [held] if decision == "escalate" or wording.agrees(turn.text) else []
 
     def _repeats(self, calls: list[ToolCall], turn: Turn) -> bool:
         """The LLM sees only what was said, so a thank-you or a cut-off reply can make it act again."""
@@ -162,7 +168,9 @@ class Agent:
                 break
             reply.verdicts.append(verdict := self._call.check(each.name, each.arguments, asked=False))
             if not verdict:
-                self._held = each if verdict.decision == "check" else None
+                self._held = (
+                    each if verdict.decision == "check" and verdict.answer not in ("no", "change") else None
+                )
                 break
             self._done.append(each)
             reply.actions.append(each)

@@ -8,6 +8,7 @@ from typing import Literal
 from heedful.agent.knowledge import Source
 from heedful.agent.tone import Strategy, plan
 from heedful.errors import one_line
+from heedful.guard.phrasing import with_answer
 from heedful.providers.llm import Message
 from heedful.records import Turn
 
@@ -96,7 +97,7 @@ class Responder:
         strategy = plan(turn).strategy
         if not self._small:
             notes += [f"The caller's voice: {turn.description}"] if turn.description else []
-            notes += filter(None, [_TASKS.get(strategy), correction])
+            notes += filter(None, [_TASKS.get(strategy), with_answer("", turn.answer), correction])
             return self._messages(_words(turn), " ".join(notes)) + results
         # It would talk about pace and pauses, so it is told only of a marked mood.
         notes += [f"The caller's voice: {turn.description.partition('.')[0]}."] if turn.flags else []

@@ -83,5 +83,12 @@ def settle(turn: Turn, reply: str) -> Tone:
 def words_only(turn: Turn) -> Turn:
     """The turn as an agent with only a transcript would have it."""
     cues = dict.fromkeys(turn.cues, 0.0)
-    unheard = {"emotions": {}, "flags": [], "note": "", "description": "", "prosody": type(turn.prosody)()}
+    unheard: dict[str, object] = {
+        "emotions": {},
+        "flags": [],
+        "note": "",
+        "description": "",
+        "answer": None,
+        "prosody": type(turn.prosody)(),
+    }
     return turn.model_copy(update={**unheard, "cues": cues, "state": "resolved", "concern": 0.0})

@@ -10,7 +10,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, ValidationError, create_model
 
 from heedful.errors import HeedfulError, ProviderError
-from heedful.guard import wording
+from heedful.guard import answers, language
 from heedful.providers.llm import ToolCall, ToolSpec
 from heedful.records import Arguments
 
@@ -63,7 +63,10 @@ class Tool:
         """Whether the caller refuses nothing, and names this action or, before it has run, just agrees."""
         own = set(_LONG_WORD.findall(f"{self.spec.name} {self.spec.description}".lower())) - _VAGUE
         named = own.intersection(_LONG_WORD.findall(words.lower()))
-        return wording.reply(words) == "other" if named else not has_run and wording.agrees(words)
+        english = language.load()
+        if named:
+            return not answers.objects(words, english)
+        return not has_run and answers.sounds_agreeable(words, english)
 
 
 def parsed(wanted: ToolCall, tools: dict[str, Tool]) -> ToolCall:

@@ -4,7 +4,8 @@ import asyncio
 import os
 import time
 import uuid
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+import warnings
+from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -13,23 +14,25 @@ from pydantic import ValidationError
 
 from heedful.audio import channels
 from heedful.audio.decode import MAX_SECONDS, Recording, Source
-from heedful.call.buffer import ChunkBuffer
+from heedful.call.callbacks import Callbacks, OnEscalate, OnSay, safe_reader
+from heedful.call.intake import Intake
+from heedful.call.journal import Journal
 from heedful.call.listener import MAX_TEXT, Listener, Settings, Words
-from heedful.call.runner import GuardRunner, OnEscalate
+from heedful.call.runner import GuardRunner
 from heedful.call.saved import SavedCall
+from heedful.call.transcript import Transcript
 from heedful.errors import AudioError, DataError, explain
-from heedful.guard.events import Asked, Checked, Happened
+from heedful.guard import language as languages
+from heedful.guard.dialogue import ReadAnswer
+from heedful.guard.events import Asked, AudioLost, Checked, HungUp, Released
 from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
 from heedful.hearing.words import DEFAULT_RECOGNISER
 from heedful.records import Audio, Turn, Verdict
-from heedful.workers import SerialQueue
 
 T = TypeVar("T")
 Later = Coroutine[Any, Any, T]
 FilePath = str | os.PathLike[str]
-
-MAX_BACKLOG = 600  # queued pieces: at least a minute of audio that the hearing has not kept up with
 
 
 class Call:
@@ -49,6 +52,8 @@ class Call:
         shadow: bool = False,
         log: FilePath | None = None,
         on_escalate: OnEscalate | None = None,
+        on_say: OnSay | None = None,
+        read_answer: ReadAnswer | None = None,
         id: str | None = None,
     ) -> None:
         """`words` says where missing words come from: our recogniser, `transcript()`, or nowhere."""
@@ -58,14 +63,25 @@ class Call:
             settings = Settings(words=words, recogniser=recogniser, language=language)
         except ValidationError as error:
             raise DataError(explain(error)) from error
-        self._runner = GuardRunner(Guard(self.policy), self.id, shadow, log, on_escalate)
-        self._listener = Listener(self.policy, settings, self._runner.apply)
-        self._buffer = ChunkBuffer()
-        self._jobs = SerialQueue()
+        guard = Guard(self.policy, language=languages.load(language))
+        if self.policy.tools and words != "off" and not (guard.language.known or read_answer):
+            warnings.warn(
+                f"heedful cannot read answers in {language!r}, so no answer will clear a question: "
+                "give the Call a read_answer",
+                stacklevel=2,
+            )
+        self._callbacks = Callbacks()
+        self._runner = GuardRunner(guard, Journal(log, self.id, self.policy), shadow, self._quiet_position)
+        self._runner.on_escalate = self._callbacks.wrap("on_escalate", on_escalate)
+        self._runner.on_say = self._callbacks.wrap("on_say", on_say)
+        self._transcript = Transcript(self._runner, safe_reader(read_answer) if read_answer else None)
+        self._listener = Listener(settings, self._transcript)
+        self._intake = Intake(self._listener, self._lose)
+        self._queue = self._intake.queue
 
     @property
     def turns(self) -> list[Turn]:
-        return list(self._listener.turns)
+        return list(self._transcript.turns)
 
     @property
     def seconds(self) -> float:
@@ -73,13 +89,20 @@ class Call:
         return self._listener.position
 
     @property
+    def asking(self) -> bool:
+        """Whether a question is open, or its yes unused, so that a check turns on the caller's words."""
+        topic = self._runner.guard.state.topic
+        return topic is not None and not topic.refused
+
+    @property
     def shadow(self) -> bool:
-        """Log what would be held, and allow everything. May be switched during the call."""
+        """Log what would be held, and give no hold, note or line. May be switched during the call."""
         return self._runner.shadow
 
     @shadow.setter
     def shadow(self, on: bool) -> None:
         self._runner.set_shadow(on)
+        self._callbacks.settle()
 
     # Hearing
 
@@ -93,17 +116,17 @@ class Call:
         encoding: str | None = None,
     ) -> Turn:
         """One whole turn. `text=None` transcribes it; `text=""` goes by the voice alone."""
-        return self._hear(audio, text, channel=channel, rate=rate, encoding=encoding).result()
+        return self._result(self._hear(audio, text, channel=channel, rate=rate, encoding=encoding))
 
     def ahear(self, audio: Source, text: str | None = None, **options: Any) -> Later[Turn]:
-        return _later(self._hear(audio, text, **options))
+        return self._later(self._hear(audio, text, **options))
 
     def unheard(self, text: str = "") -> Turn:
         """A turn that came with no audio, as when the caller types. Not heard is not calm."""
-        return self._queue(partial(self._listener.unheard, _checked_text(text) or "")).result()
+        return self._result(self._queue(partial(self._listener.unheard, _checked_text(text) or "")))
 
     def aunheard(self, text: str = "") -> Later[Turn]:
-        return _later(self._queue(partial(self._listener.unheard, _checked_text(text) or "")))
+        return self._later(self._queue(partial(self._listener.unheard, _checked_text(text) or "")))
 
     def hear_recording(
         self,
@@ -119,11 +142,11 @@ class Call:
         try:
             for block in channels.stream(Recording(audio, rate, encoding, max_seconds), channel):
                 for segment in self._queue(partial(listener.cutter.push, block)).result():
-                    yield from self._queue(partial(listener.hear_all, [segment])).result()
+                    yield from self._result(self._queue(partial(listener.hear_all, [segment])))
         except AudioError:
             self.lost()
             raise
-        yield from self._queue(lambda: listener.hear_all(listener.cutter.end())).result()
+        yield from self._result(self._queue(lambda: listener.hear_all(listener.cutter.end())))
 
     def feed(
         self,
@@ -134,19 +157,19 @@ class Call:
         encoding: str | None = None,
     ) -> list[Turn]:
         """A live chunk of any size; bytes need `rate` and `encoding`. Returns the turns that it ended."""
-        hearing = self._feed(audio, channel=channel, rate=rate, encoding=encoding)
-        return hearing.result() if hearing else []
+        hearing = self._intake.feed(audio, channel=channel, rate=rate, encoding=encoding)
+        return self._result(hearing) if hearing else []
 
     def afeed(self, audio: Audio | bytes, **options: Any) -> Later[list[Turn]]:
-        hearing = self._feed(audio, **options)
-        return _later(hearing) if hearing else _no_turns()
+        hearing = self._intake.feed(audio, **options)
+        return self._later(hearing) if hearing else _no_turns()
 
     def end_turn(self, text: str | None = None) -> Turn:
         """The host says that the caller has finished, and may give the words."""
-        return self._queue(partial(self._listener.end, _checked_text(text))).result()
+        return self._result(self._queue(partial(self._listener.end, _checked_text(text))))
 
     def aend_turn(self, text: str | None = None) -> Later[Turn]:
-        return _later(self._queue(partial(self._listener.end, _checked_text(text))))
+        return self._later(self._queue(partial(self._listener.end, _checked_text(text))))
 
     def transcript(self, text: str) -> None:
         """The host's words for the turn in progress, or for the one just ended. Does not wait."""
@@ -154,53 +177,81 @@ class Call:
 
     def aflush(self) -> Later[None]:
         """Wait until all that has been given so far is taken in. It ends no turn."""
-        return _later(self._queue(lambda: None))
+        return self._later(self._queue(lambda: None))
 
     def lost(self) -> None:
         """Some of the caller's audio never reached us: guarded tools now need an answer. Does not wait."""
-        self._queue(partial(self._runner.apply, Happened(kind="lost")))
+        self._queue(self._lose)
 
     # Guarding
 
     def check(self, tool: str, arguments: Mapping[str, Any] | None = None, *, asked: bool = True) -> Verdict:
-        """May this tool run now? With `asked=False`, nothing answers the question until `asked()`."""
+        """May this tool run now? With `asked=False`, no yes counts until `agent_said` puts the question."""
         caught_up = all(wait([step], seconds).done for step, seconds in self._catch_up(tool))
-        return self._decide(tool, arguments, caught_up, asked)
+        verdict = self._decide(self._checked(tool, arguments, caught_up), asked)
+        self._callbacks.settle()
+        return verdict
 
     async def acheck(
         self, tool: str, arguments: Mapping[str, Any] | None = None, *, asked: bool = True
     ) -> Verdict:
+        caught_up = True
         for step, seconds in self._catch_up(tool):
             if not (await asyncio.wait([asyncio.wrap_future(step)], timeout=seconds))[0]:
-                return self._decide(tool, arguments, False, asked)
-        return self._decide(tool, arguments, True, asked)
+                caught_up = False
+                break
+        verdict = self._decide(self._checked(tool, arguments, caught_up), asked)
+        if not verdict:  # a waiter who is cancelled now must not have used up a yes
+            await self._callbacks.asettle()
+        return verdict
 
     def preview(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Verdict:
         """What `check` would say on the turns heard so far. Changes nothing, and waits for nothing."""
-        return self._runner.preview(_event(tool, arguments))
+        return self._runner.preview(self._checked(tool, arguments))
+
+    def agent_said(self, text: str, interrupted: bool = False) -> None:
+        """What the agent really said, once the caller has heard it. Does not wait."""
+        if not isinstance(text, str):
+            raise DataError(f"what the agent said must be a string, not {type(text).__name__}")
+
+        def job() -> None:
+            self._transcript.agent_said(text, interrupted, self._listener.position)
+            if text.strip() and not interrupted:
+                self._listener.agent_replied()
+
+        self._queue(job)
 
     def asked(self) -> None:
-        """The question has just been spoken: only speech begun from now on answers it. Does not wait."""
-        question = self._runner.guard.state.question
+        """The host vouches that the question has just been spoken, word for word. Does not wait."""
+        question = self._runner.guard.state.open_question
 
         def mark() -> None:
-            if question and question is self._runner.guard.state.question:
-                self._runner.apply(Asked(position=self._listener.position))
+            with self._runner.lock:
+                if question and question is self._runner.guard.state.open_question:
+                    self._runner.apply(Asked(position=self._listener.position))
 
         self._queue(mark)
 
+    def take_note(self) -> str:
+        """What the LLM should be told of the turns since this was last called. Often nothing."""
+        return self._transcript.take_note()
+
+    def take_line(self) -> str:
+        """What the guard has to say now, once: a question, a plainer one, or the handover. Often nothing."""
+        return self._runner.take_line(self._listener.position)
+
     def hang_up(self) -> None:
         """The call is over. A question that is still open escalates."""
-        self._queue(self._hang_up).result()
+        self._result(self._queue(self._hang_up))
 
     def ahang_up(self) -> Later[None]:
-        return _later(self._queue(self._hang_up))
+        return self._later(self._queue(self._hang_up))
 
     def release(self) -> None:
         """A person has dealt with the escalation. For the host alone: never offer this to the LLM."""
         with self._runner.lock:
             if self._runner.guard.state.escalated:  # or a repeated release would erase a new cue
-                self._runner.apply(Happened(kind="released"))
+                self._runner.apply(Released())
 
     def detach(self) -> None:
         """Stop logging and calling back, as when the call has been saved and goes on elsewhere."""
@@ -210,43 +261,47 @@ class Call:
 
     def to_json(self) -> str:
         """Waits for all audio so far to be heard, and saves everything but the audio."""
-        return self._queue(self._save).result()
+        return self._queue(self._save).result().model_dump_json()
 
     @classmethod
     def from_json(
-        cls, saved: str | bytes, *, log: FilePath | None = None, on_escalate: OnEscalate | None = None
+        cls,
+        saved: str | bytes,
+        *,
+        log: FilePath | None = None,
+        on_escalate: OnEscalate | None = None,
+        on_say: OnSay | None = None,
+        read_answer: ReadAnswer | None = None,
     ) -> Self:
         try:
             was = SavedCall.model_validate_json(saved)
         except ValidationError as error:
             raise DataError(f"not a saved call that this release can read: {explain(error)}") from error
-        settings = was.settings.model_dump()
-        call = cls(was.policy, **settings, shadow=was.shadow, log=log, on_escalate=on_escalate, id=was.id)
-        call._listener.offset, call._listener.turns, call._listener.baseline = (
-            was.position,
-            was.turns,
-            was.baseline,
-        )
-        call._runner.guard.state, call._runner.unlogged = was.guard, was.unlogged
+        hooks: dict[str, Any] = {"on_escalate": on_escalate, "on_say": on_say, "read_answer": read_answer}
+        call = cls(was.policy, **was.settings.model_dump(), shadow=was.shadow, log=log, id=was.id, **hooks)
+        call._listener.offset, call._listener.baseline = was.position, was.baseline
+        call._transcript.turns, call._transcript.dialogue = was.turns, was.dialogue
+        call._runner.guard.state, call._runner.journal.unlogged = was.guard, was.unlogged
         call._runner.tick()
+        call._callbacks.settle()
         return call
 
-    def _save(self) -> str:
+    def _save(self) -> SavedCall:
         listener, runner = self._listener, self._runner
         listener.hear_all(listener.cutter.cut())
         with runner.lock:
-            unsettled: dict[str, Any] = {"answered": []} if listener.awaited_words else {}  # they may be a no
             return SavedCall(
                 id=self.id,
                 policy=self.policy,
                 settings=listener.settings,
                 shadow=self.shadow,
                 position=listener.position,
-                turns=listener.turns,
+                turns=self.turns,
                 baseline=listener.baseline,
-                guard=runner.guard.state.model_copy(update=unsettled),
-                unlogged=runner.unlogged,
-            ).model_dump_json()
+                guard=runner.guard.state,
+                dialogue=self._transcript.dialogue,
+                unlogged=runner.journal.unlogged,
+            ).model_copy(deep=True)
 
     # The work behind the sync and async forms
 
@@ -266,86 +321,56 @@ class Call:
 
         return self._queue(job, on_fault=self._listener.nothing)
 
-    def _feed(
-        self,
-        audio: Audio | bytes,
-        *,
-        channel: int | None = None,
-        rate: int | None = None,
-        encoding: str | None = None,
-    ) -> Future[list[Turn]] | None:
-        with self._buffer.lock:
-            # Audio that cannot end a turn may wait, and is far cheaper to hear a second at a time.
-            hold = 0 if self._jobs.backlog else self._listener.cutter.soonest_end
-            try:
-                pieces = self._buffer.add(audio, rate, encoding, channel, hold)
-            except AudioError:
-                self.lost()
-                raise
-            return self._push(pieces)
+    def _result(self, future: Future[T]) -> T:
+        result = future.result()
+        self._callbacks.settle()
+        return result
 
-    def _push(self, pieces: list[Audio]) -> Future[list[Turn]] | None:
-        if pieces and self._jobs.backlog < MAX_BACKLOG:
-            return self._submit(lambda: [t for p in pieces for t in self._listener.push(p.samples, p.rate)])
-        if pieces:
-            self._submit(self._lose)
-        return None
+    async def _later(self, future: Future[T]) -> T:
+        result = future.result() if future.done() else await asyncio.wrap_future(future)
+        await self._callbacks.asettle()
+        return result
 
-    def _queue(self, job: Callable[[], T], on_fault: Callable[[], object] | None = None) -> Future[T]:
-        """Run a job after all the audio received so far."""
-        with self._buffer.lock:
-            if not self._jobs.inside:
-                self._push(self._buffer.drain())
-            return self._submit(job, on_fault)
-
-    def _submit(self, job: Callable[[], T], on_fault: Callable[[], object] | None = None) -> Future[T]:
-        def guarded() -> T:
-            try:
-                return job()
-            except Exception:
-                (on_fault or self._lose)()  # before anyone sees the error, so that no check finds calm
-                raise
-
-        return self._jobs.submit(guarded)
+    def _quiet_position(self) -> float | None:
+        return None if self._listener.cutter.speaking else self._listener.position
 
     def _lose(self) -> None:
-        self._runner.apply(Happened(kind="lost"))
+        self._runner.apply(AudioLost())
 
     def _hang_up(self) -> None:
         try:
             self._listener.hear_all(self._listener.cutter.end())
         finally:
-            self._runner.apply(Happened(kind="hung_up"))
+            self._runner.apply(HungUp())
 
-    def _catch_up(self, tool: str) -> Iterator[tuple[Future[Any], float]]:
+    def _catch_up(self, called: str) -> Iterator[tuple[Future[Any], float]]:
         """What a check must wait for, in turn, each with the seconds that are left."""
-        if tool not in self.policy.tools or self._runner.guard.state.escalated:
+        tool, state = self.policy.guards(called), self._runner.guard.state
+        if tool is None or state.escalated:
             return
         deadline = time.monotonic() + self.policy.hearing_seconds
-        yield (
-            self._queue(lambda: self._listener.hear_all(self._listener.cutter.cut())),
-            self.policy.hearing_seconds,
-        )
-        may_refuse = tool in self._runner.guard.state.questions_asked
+        yield self._queue(self._listener.catch_up), self.policy.hearing_seconds
+        may_refuse = tool in state.questions_asked or state.questions
         if (words := self._listener.awaited_words) and (may_refuse or self.policy.tools[tool].reads_words):
             yield words, max(deadline - time.monotonic(), 0)
 
-    def _decide(
-        self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool, asked: bool
-    ) -> Verdict:
-        verdict = self._runner.check(_event(tool, arguments, caught_up=caught_up, host_asks=not asked))
-        question = self._runner.guard.state.question
-        if asked and verdict.decision == "check" and question and question.asked_at is None:
+    def _checked(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
+        if arguments and isinstance(arguments, str | bytes):
+            raise DataError(
+                f"a tool's arguments must be a dict, not {type(arguments).__name__}: parse JSON first"
+            )
+        now, position = self._runner.now(), self._listener.position
+        return Checked(
+            time=now, position=position, tool=tool, arguments=dict(arguments or {}), caught_up=caught_up
+        )
+
+    def _decide(self, event: Checked, asked: bool) -> Verdict:
+        with self._runner.lock:
+            verdict = self._runner.check(event)
+            question = self._runner.guard.state.open_question
+        if asked and question and question.say == verdict.say and question.spoken_at is None:
             self.asked()
         return verdict
-
-
-def _event(tool: str, arguments: Mapping[str, Any] | None, **how: Any) -> Checked:
-    if arguments and isinstance(arguments, str | bytes):
-        raise DataError(
-            f"a tool's arguments must be a dict, not {type(arguments).__name__}: parse JSON first"
-        )
-    return Checked(time=time.time(), tool=tool, arguments=dict(arguments or {}), **how)
 
 
 def _checked_text(text: str | None) -> str | None:
@@ -356,7 +381,3 @@ def _checked_text(text: str | None) -> str | None:
 
 async def _no_turns() -> list[Turn]:
     return []
-
-
-async def _later(future: Future[T]) -> T:
-    return future.result() if future.done() else await asyncio.wrap_future(future)

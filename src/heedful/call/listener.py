@@ -1,17 +1,15 @@
-"""From one caller's audio and transcripts to turns. Every method runs in that caller's lane."""
+"""From one caller's audio and transcripts to turns. Every method runs in that caller's queue."""
 
-from collections.abc import Callable
+import time
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from heedful.audio.resample import Resampler
 from heedful.audio.turns import Segment, TurnCutter
-from heedful.guard.cues import as_event, interpret
-from heedful.guard.events import Heard
-from heedful.guard.policy import Policy
+from heedful.call.transcript import HeardTurn, Transcript
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.reading import read, worded
 from heedful.hearing.words import DEFAULT_RECOGNISER, transcribe
@@ -20,7 +18,8 @@ from heedful.records import RATE, Floats, Reading, Record, Turn
 
 Words = Literal["local", "host", "off"]
 
-LATE_SECONDS = 10.0  # of audio after a turn's end, in which the host's words can still belong to it
+LATE_SECONDS = 10.0  # after a turn's end, in which the host's words can still belong to it
+PIECE_SECONDS = 2.0  # between two pieces of one turn's words, when no audio comes between them
 MAX_TEXT = 20_000  # characters a turn; ten minutes of fast speech is half of that
 
 
@@ -31,25 +30,40 @@ class Settings(Record):
 
 
 @dataclass
-class _Latest:
-    reading: Reading
-    began: float
+class _Recent(HeardTurn):
+    """A turn that may yet be given words."""
+
     host_text: str = ""
+    heard_at: float = field(default_factory=time.monotonic)
     closed_at: float | None = None  # the position at which the host said that it was over
+    whole: bool = False  # the host ended it, or acted on it, and so will transcribe it apart from the next
+    replied_to: bool = False
+
+
+@dataclass
+class _Worded:
+    """When the host last gave words."""
+
+    position: float
+    pieces: int  # given at that position
+    closed: bool = False
+    at: float = field(default_factory=time.monotonic)
 
 
 class Listener:
-    def __init__(self, policy: Policy, settings: Settings, tell: Callable[[Heard], None]) -> None:
-        self.policy, self.settings, self._tell = policy, settings, tell
-        self.turns: list[Turn] = []
+    """Pairs the caller's audio with its words, which may come before it ends, after it, or never."""
+
+    def __init__(self, settings: Settings, transcript: Transcript) -> None:
+        self.settings, self._transcript = settings, transcript
         self.baseline = Baseline()
         self.offset = 0.0  # seconds of audio that did not pass through the cutter
         self.awaited_words: Future[None] | None = None
         self.cutter = TurnCutter()
         self._resampler = Resampler(RATE)
-        self._latest: _Latest | None = None
-        self._wordless: list[_Latest] = []  # turns for which a transcript is still owed
+        self._latest: _Recent | None = None
+        self._owed: list[_Recent] = []  # turns for which a transcript is still due, oldest first
         self._early_text: str | None = None  # the host's words for speech that is still going on
+        self._worded: _Worded | None = None
 
     @property
     def position(self) -> float:
@@ -59,21 +73,21 @@ class Listener:
         self.hear_all(self.cutter.end())
         start = self.position
         self.offset += len(samples) / RATE
-        reading = read(samples, start, self.baseline)
-        turn = self._add(self._with_words(reading, samples, text), start, text)
-        self._close()
-        return turn
+        reading = self._with_words(read(samples, start, self.baseline), samples, text)
+        self._add(reading, start, text, by_voice=text == "")
+        if text:
+            self._count_words()
+        return self._close()
 
     def unheard(self, text: str) -> Turn:
         self.hear_all(self.cutter.end())
-        turn = self.nothing(text)
-        self._close()
-        return turn
+        self.nothing(text)
+        return self._close()
 
-    def nothing(self, text: str = "") -> Turn:
+    def nothing(self, text: str = "") -> None:
         """The caller took a turn, and we did not hear it."""
         now = self.position
-        return self._add(Reading(start=now, end=now, text=text), now, text)
+        self._add(Reading(start=now, end=now, text=text), now, text)
 
     def push(self, samples: Floats, rate: int) -> list[Turn]:
         if rate != self._resampler.source:
@@ -81,30 +95,44 @@ class Listener:
         return self.hear_all(self.cutter.push(self._resampler.push(samples)))
 
     def end(self, text: str | None) -> Turn:
+        if text and self._without_audio():
+            return self.unheard(text)
         if text is not None and self.cutter.speaking:
             self._early_text, text = _join(self._early_text, text), None
         if not self.hear_all(self.cutter.end()):
             # The turn may have ended by itself a moment before the host said so.
-            if not (latest := self._recent()) or latest.closed_at not in (None, self.position):
+            if not (latest := self._recent(text)) or latest.closed_at not in (None, self.position):
                 self.nothing(text or "")
-            elif text or (self._wordless and (text is not None or latest.host_text)):
-                self._wordless = []
+            elif text or (self._owed and (text is not None or latest.host_text)):
+                self._owed = []
                 self._reword(latest, text or "")
-        self._close()
+        turn = self._close()
         # What we heard as several turns, the host took as one, and will transcribe as one.
-        self._wordless = [turn for turn in self._wordless if turn.closed_at is not None]
-        return self.turns[-1]
+        self._owed = [each for each in self._owed if each.whole]
+        return turn
 
     def transcript(self, text: str) -> None:
-        latest = self._recent()
-        if self.cutter.speaking and not (latest and self._wordless):
+        latest = self._recent(text)
+        if text.strip() and self._without_audio():
+            self.unheard(text)
+        elif self.cutter.speaking and not (latest and self._owed):
             self._early_text = _join(self._early_text, text)
         elif latest:
-            del self._wordless[:1]
-            self._reword(latest, text)
+            owed = self._owed.pop(0) if self._owed else latest
+            self._reword(owed if owed.whole and owed.began != latest.began else latest, text)
             latest.closed_at = None  # the host may now end the same turn again
         elif text.strip():
             self.nothing(text)
+
+    def catch_up(self) -> None:
+        """A tool is about to be checked."""
+        self.hear_all(self.cutter.cut())
+        if self._latest:
+            self._latest.whole = True
+
+    def agent_replied(self) -> None:
+        if self._latest:
+            self._latest.replied_to = True
 
     def hear_all(self, segments: list[Segment]) -> list[Turn]:
         return [turn for segment in segments if (turn := self._hear(segment))]
@@ -121,46 +149,64 @@ class Listener:
             text = transcribe(samples, self.settings.recogniser, self.settings.language)
         return worded(reading, text or "")
 
-    def _add(self, reading: Reading, began: float, host_text: str | None) -> Turn:
-        self._latest = latest = _Latest(reading, began, host_text or "")
-        self.turns.append(turn := interpret(reading, self.policy))
-        event = as_event(reading, turn, began, self.policy)
-        owed = [each for each in self._wordless if reading.start - each.reading.end <= LATE_SECONDS]
+    def _add(self, reading: Reading, began: float, host_text: str | None, by_voice: bool = False) -> Turn:
+        by_voice = not reading.text and (by_voice or self.settings.words == "off")
+        self._latest = latest = _Recent(reading, began, by_voice, host_text=host_text or "")
         awaited = host_text is None and reading.spoken and self.settings.words == "host"
-        self._wordless = [*owed, latest] if awaited else []
-        if host_text is None and self.settings.words == "local" and not reading.text:
-            event = event.model_copy(update={"reply": "unclear"})  # we listened for words and found none
-        self._report(event)
-        return turn
+        self._owed = [*(each for each in self._owed if not self._late(each)), latest] if awaited else []
+        return self._report(latest)
 
-    def _reword(self, latest: _Latest, text: str) -> None:
-        latest.host_text = _join(latest.host_text, text)
-        latest.reading = worded(latest.reading, latest.host_text or latest.reading.text)
-        self.turns[-1] = turn = interpret(latest.reading, self.policy)
-        event = as_event(latest.reading, turn, latest.began, self.policy)
-        self._report(
-            event.model_copy(update={"kind": "worded", "reply": event.reply if turn.text else "unclear"})
-        )
+    def _reword(self, turn: _Recent, text: str) -> None:
+        turn.host_text = _join(turn.host_text, text)
+        turn.reading = worded(turn.reading, turn.host_text or turn.reading.text)
+        turn.by_voice &= not turn.reading.text
+        self._report(turn)
 
-    def _report(self, event: Heard) -> None:
-        """While words are owed, those so far can refuse but not agree: a late yes may precede a no."""
-        if self._wordless and event.reply != "refusal":
-            event = event.model_copy(update={"reply": None})
-        self._tell(event)
-        if self._wordless and not self.awaited_words:
+    def _report(self, heard: _Recent) -> Turn:
+        turn = self._transcript.put(heard, words_due=bool(self._owed))
+        if self._owed and not self.awaited_words:
             self.awaited_words = Future()
             self.awaited_words.set_running_or_notify_cancel()
-        elif not self._wordless and (awaited := self.awaited_words):
+        elif not self._owed and (awaited := self.awaited_words):
             self.awaited_words = None
             awaited.set_result(None)
+        return turn
 
-    def _recent(self) -> _Latest | None:
+    def _recent(self, text: str | None) -> _Recent | None:
+        """The latest turn, if these words can be part of it. Once the agent has replied, no more can be."""
         latest = self._latest
-        return latest if latest and self.position - latest.reading.end <= LATE_SECONDS else None
+        if (
+            not latest
+            or self._late(latest)
+            or (text and latest.host_text and latest.replied_to and not self._owed)
+        ):
+            return None
+        return latest
 
-    def _close(self) -> None:
+    def _late(self, turn: _Recent) -> bool:
+        """By the clock too, since the audio may have stopped."""
+        return max(self.position - turn.reading.end, time.monotonic() - turn.heard_at) > LATE_SECONDS
+
+    def _without_audio(self) -> bool:
+        """Count new words, and say if no audio accounts for them. One turn may come in two quick pieces."""
+        last = self._worded if self._worded and self._worded.position == self.position else None
+        self._count_words()
+        if last is None or self._owed:
+            return False
+        return last.closed or last.pieces >= 2 or time.monotonic() - last.at > PIECE_SECONDS
+
+    def _count_words(self) -> None:
+        last = self._worded
+        self._worded = _Worded(
+            self.position, last.pieces + 1 if last and last.position == self.position else 1
+        )
+
+    def _close(self) -> Turn:
         assert self._latest
-        self._latest.closed_at = self.position
+        self._latest.closed_at, self._latest.whole = self.position, True
+        if self._worded and self._worded.position == self.position:
+            self._worded.closed = True
+        return self._transcript.turns[-1]
 
 
 def warm_up(recogniser: str | None = DEFAULT_RECOGNISER) -> None:

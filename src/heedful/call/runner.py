@@ -1,44 +1,39 @@
-"""What the pure guard leaves out: a clock, a lock, the log, and telling the host."""
+"""What the pure guard leaves out: a lock, a clock, the log, and telling the host."""
 
-import asyncio
-import inspect
-import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from pathlib import Path
 
-from heedful.errors import DataError, HeedfulError
-from heedful.guard import log
-from heedful.guard.events import Asked, Checked, Event, Happened, Heard
-from heedful.guard.question import digest
+from heedful.call.journal import Journal
+from heedful.guard.events import Asked, Checked, DeadlinePassed, FollowedUp, Heard, Occurrence, Voided
 from heedful.guard.rules import Guard
-from heedful.hearing import heads
+from heedful.guard.state import Outcome
 from heedful.records import Verdict
+from heedful.workers import call_later
 
-OnEscalate = Callable[[Verdict], object]
-
-logger = logging.getLogger("heedful")
+SILENCE_SECONDS = 15.0  # after a question, before it is asked again; at most half of `answer_seconds`
 
 
 class GuardRunner:
+    """Every change to one call's guard goes through here."""
+
     def __init__(
-        self,
-        guard: Guard,
-        call_id: str,
-        shadow: bool,
-        log_path: str | os.PathLike[str] | None,
-        on_escalate: OnEscalate | None,
+        self, guard: Guard, journal: Journal, shadow: bool, position: Callable[[], float | None]
     ) -> None:
-        self.guard, self.call_id, self.shadow = guard, call_id, shadow
-        self.unlogged: list[Event] = []
+        """`position` gives the seconds of audio so far, or None while the caller may be speaking."""
+        self.guard, self.journal, self.shadow = guard, journal, shadow
         self.lock = threading.RLock()
-        self._log_path = _writable(Path(log_path)) if log_path else None
-        self._on_escalate = _callable_from_any_thread(on_escalate) if on_escalate else None
-        self._alarm: threading.Timer | None = None
+        self.now: Callable[[], float] = time.time
+        self.on_escalate: Callable[[Verdict], None] | None = None
+        self.on_say: Callable[[str], None] | None = None
+        self._position = position
+        self._alarm: tuple[Future[None], float] | None = None
+        self._quiet_since = self.now()
         self._untold = False  # an escalation in shadow mode, of which the host hears when that ends
+        self._line = ""  # what the guard has to say, until the host takes it
+        self._taken = ""  # the line that the host has taken since the caller last spoke
 
     def set_shadow(self, on: bool) -> None:
         with self._changing():
@@ -46,21 +41,29 @@ class GuardRunner:
 
     def detach(self) -> None:
         with self._changing():
-            self._log_path = self._on_escalate = None
+            self.journal.path = self.on_escalate = self.on_say = None
 
-    def apply(self, event: Heard | Asked | Happened) -> None:
+    def apply(self, event: Occurrence) -> None:
         self.tick()
         with self._changing():
+            callers_turn = isinstance(event, Heard) and not event.background
+            if callers_turn or isinstance(event, Asked):
+                self._quiet_since = self.now()
+            if isinstance(event, Voided) or (callers_turn and event.kind == "heard"):
+                self._taken = ""
+            if callers_turn and event.kind == "heard" and not self.guard.state.escalated:
+                self._line = ""
             self._apply(event)
 
     def check(self, event: Checked) -> Verdict:
         self.tick()
         with self._changing():
             verdict = self.preview(event) if self.shadow else self.guard.check(event)
-            if self._log_path:
-                digests = {name: digest(value) for name, value in event.arguments.items()}
-                self._note(event.model_copy(update={"arguments": digests}))
-                self._write(verdict)
+            question = self.guard.state.open_question
+            if verdict.say and not (question and question.say == verdict.say and question.state == "spoken"):
+                self._line = verdict.say
+            self.journal.note(event)
+            self.journal.write(verdict, self._take_outcomes())
             return verdict
 
     def preview(self, event: Checked) -> Verdict:
@@ -70,92 +73,89 @@ class GuardRunner:
             return verdict
         return verdict.model_copy(update={"decision": "allow", "say": "", "would": verdict.decision})
 
+    def take_line(self, position: float) -> str:
+        with self._changing():
+            state = self.guard.state
+            if self.shadow:
+                return ""
+            if not self._line and (question := state.open_question) and question.state == "unclear":
+                self._follow_up(position)
+            line, self._line = "" if self._line == self._taken else self._line, ""
+            self._taken = line or self._taken
+            return line
+
     def tick(self) -> None:
         """Escalate a question whose time has run out."""
         with self._changing():
-            if self.guard.overdue(time.time()):
-                self._apply(Happened(kind="deadline"))
+            if self.guard.overdue(self.now()):
+                self._apply(DeadlinePassed())
+                self._speak_up()
 
-    def _apply(self, event: Heard | Asked | Happened) -> None:
+    def _apply(self, event: Occurrence) -> None:
         before = self.guard.state.escalated
         self.guard.apply(event)
-        self._note(event)
-        if not before and (escalation := self.guard.state.escalation) is not None:
-            self._write(escalation)
+        self.journal.note(event)
+        outcomes, escalation = self._take_outcomes(), self.guard.state.escalation
+        if escalation is not None and not before:
+            self._line = escalation.say
+            self.journal.write(escalation, outcomes)
+        elif outcomes:  # the tool may never be called again, so this cannot wait for a verdict
+            reason = f"a question ended: {outcomes[-1].ended}"
+            self.journal.write(Verdict(decision="check", tool=outcomes[-1].tool, reason=reason), outcomes)
+
+    def _take_outcomes(self) -> list[Outcome]:
+        outcomes, self.guard.outcomes = self.guard.outcomes, []
+        return outcomes
+
+    def _follow_up(self, position: float) -> None:
+        if not self.guard.state.words_due:
+            self._apply(FollowedUp(time=self.now(), position=position))
+            self._taken = ""
+            if question := self.guard.state.open_question:
+                self._line = question.say
+
+    def _speak_up(self) -> None:
+        """No turn has ended, so the host will not come for the line."""
+        if self.on_say and self._line and not self.shadow:
+            self._taken, self._line = self._line, ""
+            self.on_say(self._taken)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         with self.lock:
-            before = self.guard.state.escalated
+            before, escalation = self.guard.state.escalated, None
             yield
             self._untold = self.guard.state.escalated and (self._untold or not before)
-            escalation = self.guard.state.escalation if self._untold and not self.shadow else None
-            self._untold &= self.shadow
+            if self._untold and not self.shadow:
+                escalation, self._untold = self.guard.state.escalation, False
+            if escalation is not None and self.on_escalate:
+                self.on_escalate(escalation)
             self._set_alarm()
-        if escalation is not None and self._on_escalate:
-            try:
-                self._on_escalate(escalation)
-            except Exception:  # the verdict stands whatever the host's callback does
-                logger.exception("on_escalate failed for call %s", self.call_id)
+
+    # A silent caller causes no event, so something must wake to ask again, and at the deadline.
+
+    def _silence_ends(self) -> float:
+        question = self.guard.state.open_question
+        if not (question and question.state != "made" and self.on_say) or self.shadow:
+            return float("inf")
+        return self._quiet_since + min(SILENCE_SECONDS, self.guard.policy.answer_seconds / 2)
 
     def _set_alarm(self) -> None:
-        """A silent caller causes no event, so something must wake at the deadline to tell the host."""
-        question = self.guard.state.question if self._on_escalate or self._log_path else None
-        if self._alarm and not question:
-            self._alarm.cancel()
+        watched = self.on_escalate or self.on_say or self.journal.path
+        question = self.guard.state.open_question if watched else None
+        when = min(question.deadline, self._silence_ends()) if question else None
+        if self._alarm and self._alarm[1] != when:
+            self._alarm[0].cancel()
             self._alarm = None
-        elif question and not self._alarm:
-            self._alarm = threading.Timer(max(question.deadline - time.time(), 0), self._ring)
-            self._alarm.daemon = True
-            self._alarm.start()
+        if when is not None and not self._alarm:
+            self._alarm = call_later(when - self.now(), self._ring), when
 
     def _ring(self) -> None:
-        with self.lock:
-            self._alarm = None  # set again by `tick` if a later question has moved the deadline
         self.tick()
-
-    def _note(self, event: Event) -> None:
-        if self._log_path:
-            self.unlogged.append(event)
-
-    def _write(self, verdict: Verdict) -> None:
-        if not self._log_path:
-            return
-        entry = log.Entry(
-            call=self.call_id,
-            time=time.time(),
-            policy=self.guard.policy.id,
-            model=heads.load().version,
-            verdict=verdict.model_copy(update={"say": ""}),
-            events=self.unlogged,
-        )
-        self.unlogged = []
-        try:
-            log.append(self._log_path, entry)
-        except OSError as error:  # a full disk must not end the call
-            logger.error("cannot write the verdict log %s: %s", self._log_path, error.strerror)
-
-
-def _writable(path: Path) -> Path:
-    try:
-        path.open("ab").close()
-    except OSError as error:
-        raise DataError(f"cannot write the verdict log {path}: {error.strerror}") from error
-    return path
-
-
-def _callable_from_any_thread(callback: OnEscalate) -> OnEscalate:
-    if not inspect.iscoroutinefunction(callback):
-        return callback
-    try:
-        loop = asyncio.get_running_loop()
-    except RuntimeError:
-        raise HeedfulError("with an async on_escalate, make the Call inside the event loop") from None
-
-    async def run(verdict: Verdict) -> None:
-        try:
-            await callback(verdict)
-        except Exception:
-            logger.exception("on_escalate failed")
-
-    return lambda verdict: asyncio.run_coroutine_threadsafe(run(verdict), loop)
+        with self._changing():
+            self._alarm = None
+            if self.now() >= self._silence_ends():
+                self._quiet_since = self.now()
+                if (position := self._position()) is not None:
+                    self._follow_up(position)
+                    self._speak_up()

@@ -3,12 +3,14 @@
 import logging
 import os
 import sys
+import warnings
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 from heedful.cli import (
+    answers,
     audit,
     calibrate,
     download,
@@ -42,7 +44,7 @@ app.command()(serve.serve)
 app.command()(replay.replay)
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
-for benchmark in (speed.speed, speed.load, speed.reply, empathy.empathy, hear2act.hear2act):
+for benchmark in (answers.answers, speed.speed, speed.load, speed.reply, empathy.empathy, hear2act.hear2act):
     bench.command()(benchmark)
 app.add_typer(bench, name="bench")
 
@@ -64,6 +66,7 @@ def main() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("heedful: %(message)s"))
     logging.getLogger("heedful").handlers = [handler]
+    warnings.formatwarning = lambda message, *_: f"heedful: {message}\n"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its retry warnings would bury our one-line errors
     try:
         app(prog_name="heedful")

@@ -20,7 +20,7 @@ def replay(
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     as_json: Json = False,
 ) -> None:
-    """Show what another policy would have decided on the tool calls in a verdict log."""
+    """Show what another policy would have decided on a verdict log, and how its questions ended."""
     totals = Counter[tuple[Decision, Decision]]()
     changes = table("time (UTC)", "call", "tool", "logged", "replayed", "because", title="What would change")
     for entry, verdict in verdict_log.replay(log, Policy.load(policy)):
@@ -46,3 +46,16 @@ def replay(
     for (was, now), count in sorted(totals.items()):
         print(f"{was} -> {now}: {count}")
     print(f"{changed} of {totals.total()} verdicts would change.")
+    _print_outcomes(verdict_log.totals(log))
+
+
+def _print_outcomes(totals: verdict_log.Totals) -> None:
+    if not totals.endings:
+        return
+    endings = table("tool", "ended in", "questions", title="How the logged questions ended")
+    for (tool, ending), count in sorted(totals.endings.items()):
+        endings.add_row(one_line(tool), ending, str(count))
+    print()
+    console().print(endings)
+    for tool, count in sorted(totals.prevented.items()):
+        print(f"{one_line(tool)}: {count} asked about and never run")

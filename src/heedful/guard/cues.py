@@ -2,8 +2,9 @@
 
 import math
 
-from heedful.guard import phrasing, wording
+from heedful.guard import answers, phrasing
 from heedful.guard.events import Heard
+from heedful.guard.language import Language
 from heedful.guard.policy import Policy
 from heedful.records import CUES, Cue, Reading, State, Turn
 
@@ -14,8 +15,10 @@ _AGREEABLE_WORDS = 1.5
 _SHORT_REPLY = 12  # words; in a longer turn, fillers and pauses are only thinking
 
 
-def interpret(reading: Reading, policy: Policy) -> Turn:
-    cues = _cues(reading) if reading.emotions else dict.fromkeys(CUES, 0.0)
+def interpret(reading: Reading, policy: Policy, language: Language) -> Turn:
+    agreeable = answers.sounds_agreeable(reading.text, language)
+    hedged = answers.hedges(reading.text, language)
+    cues = _cues(reading, agreeable, hedged) if reading.emotions else dict.fromkeys(CUES, 0.0)
     flags = policy.flags(cues)
     strengths = {cue: policy.strength(cue, value) for cue, value in cues.items()}
     state: State = "unknown" if not reading.emotions else "unresolved" if flags else "resolved"
@@ -29,48 +32,47 @@ def interpret(reading: Reading, policy: Policy) -> Turn:
         prosody=reading.prosody,
         state=state,
         concern=max(strengths.values()),
-        note=phrasing.note(reading, {cue: strengths[cue] for cue in flags}),
+        note=phrasing.note(reading, {cue: strengths[cue] for cue in flags}, agreeable),
         description=phrasing.description(reading, flags),
     )
 
 
-def as_event(reading: Reading, turn: Turn, began: float, policy: Policy) -> Heard:
-    """All that the guard is told of a turn."""
+def as_event(reading: Reading, turn: Turn, began: float) -> Heard:
+    """What the guard is told of a turn's sound."""
     return Heard(
         began=began,
         heard=turn.state != "unknown",
         cues=turn.cues,
         speech_seconds=turn.prosody.speech_seconds if reading.spoken else 0,
-        reply=wording.reply(turn.text, policy.refusals),
     )
 
 
-def _cues(reading: Reading) -> dict[Cue, float]:
+def _cues(reading: Reading, agreeable: bool, hedged: bool) -> dict[Cue, float]:
     scores = reading.scores
     disappointed = max(scores["sad"] + _SHORT_OF_DISTRESS, scores["disgusted"])
     log_odds: dict[Cue, float] = {
         "fear": scores["fearful"],
         "distress": max(scores["sad"], reading.sobbing),
         "frustration": max(scores["angry"], scores["disgusted"] - _BEYOND_RELUCTANCE),
-        "reluctance": max(disappointed, scores["flatter"], _hesitation(reading)),
-        "sarcasm": _sarcasm(reading),
+        "reluctance": max(disappointed, scores["flatter"], _hesitation(reading, agreeable, hedged)),
+        "sarcasm": _sarcasm(reading, agreeable),
     }
     return {cue: round(0.5 + math.tanh(value / 2) / 2, 4) for cue, value in log_odds.items()}
 
 
-def _hesitation(reading: Reading) -> float:
+def _hesitation(reading: Reading, agreeable: bool, hedged: bool) -> float:
     """In a short yes, any two of a filler, a long pause and a hedge. One alone is how people talk."""
     if not reading.spoken:
         return -math.inf
     prosody, text = reading.prosody, reading.text
     pausing = 2 * min(prosody.pause_ratio / 0.35, 1)
-    if len(text.split()) > _SHORT_REPLY or not ((hedged := wording.hedges(text)) or wording.agrees(text)):
+    if len(text.split()) > _SHORT_REPLY or not (hedged or agreeable):
         return pausing - 5
     return pausing + 2 * bool(prosody.filler_ratio) + 2 * hedged - 3.5
 
 
-def _sarcasm(reading: Reading) -> float:
+def _sarcasm(reading: Reading, agreeable: bool) -> float:
     scores = reading.scores
     disagreeing = max(scores["disgusted"], scores["angry"])
     deadpan = max(scores["drawl"], scores["flatter"])
-    return 0.7 * disagreeing + 0.3 * deadpan - 0.8 + _AGREEABLE_WORDS * wording.agrees(reading.text)
+    return 0.7 * disagreeing + 0.3 * deadpan - 0.8 + _AGREEABLE_WORDS * agreeable

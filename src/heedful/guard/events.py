@@ -4,37 +4,78 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from heedful.guard.wording import Reply
-from heedful.records import Arguments, Cue, Record
+from heedful.records import Answer, Arguments, Cue, Record
 
 
 class Heard(Record):
-    """A turn, or the words of the latest turn when they came after its sound."""
+    """A turn, or ("worded") the words of a turn when they came after its sound."""
 
     kind: Literal["heard", "worded"] = "heard"
     began: float  # seconds into the call's audio
-    heard: bool  # False for silence, a cough, or audio that could not be read
+    heard: bool  # False for silence, a cough, typed text, or audio that could not be read
     cues: dict[Cue, float] = {}
     speech_seconds: float = 0.0
-    reply: Reply | None = "other"  # None while the host's transcript is awaited
+    background: bool = False  # an echo of the agent, or far quieter than the caller
+    answer: Answer | None = None  # all that has been said since the question, if there is one
+    by_voice: bool = False  # words are off, so a calm voice is all that the answer rests on
+    words_due: bool = False  # the host still owes a transcript, which may take back a yes
+    wants: bool = False  # the caller asks for an action that they had refused
 
 
 class Checked(Record):
+    """The agent wants to run a tool."""
+
     kind: Literal["checked"] = "checked"
     time: float
+    position: float = 0.0  # seconds into the call's audio
     tool: str
     arguments: Arguments = {}
+    details: str | None = None  # in place of the arguments, where only their spoken form is known
     caught_up: bool = True  # all speech received so far has been heard
-    host_asks: bool = False  # the host will report when it has put the question
 
 
 class Asked(Record):
+    """The open question has been spoken to its end."""
+
     kind: Literal["asked"] = "asked"
-    position: float  # seconds into the call's audio
+    position: float
 
 
-class Happened(Record):
-    kind: Literal["lost", "deadline", "hung_up", "released"]
+class Voided(Record):
+    """The agent said something else, or was cut off, so that a yes would no longer be to our question."""
+
+    kind: Literal["voided"] = "voided"
 
 
-Event = Annotated[Heard | Checked | Asked | Happened, Field(discriminator="kind")]
+class FollowedUp(Record):
+    """The open question got no clear answer, and the guard speaks again without waiting for a tool call."""
+
+    kind: Literal["followed_up"] = "followed_up"
+    time: float
+    position: float
+
+
+class AudioLost(Record):
+    kind: Literal["lost"] = "lost"
+
+
+class DeadlinePassed(Record):
+    kind: Literal["deadline"] = "deadline"
+
+
+class HungUp(Record):
+    kind: Literal["hung_up"] = "hung_up"
+
+
+class HandedOver(Record):
+    """The caller has been told that a person takes over, though this guard may not have seen why."""
+
+    kind: Literal["handed_over"] = "handed_over"
+
+
+class Released(Record):
+    kind: Literal["released"] = "released"
+
+
+Occurrence = Heard | Asked | Voided | FollowedUp | AudioLost | DeadlinePassed | HungUp | HandedOver | Released
+Event = Annotated[Occurrence | Checked, Field(discriminator="kind")]

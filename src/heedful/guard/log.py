@@ -1,27 +1,43 @@
-"""The verdict log: JSON Lines, a line a verdict, each with the events since the line before."""
+"""The verdict log: JSON Lines, a line a verdict or ended question, with the events since the line before."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from heedful.errors import DataError, explain
+from heedful.guard import version1
 from heedful.guard.events import Checked, Event
 from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
+from heedful.guard.state import Ending, Outcome
 from heedful.records import Record, Verdict
 
 
 class Entry(Record):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     call: str
     time: float  # Unix seconds
     policy: str
     model: str
     verdict: Verdict  # without its line to speak, which would hold the arguments
     events: list[Event]  # arguments are digests
+    outcomes: list[Outcome] = []  # of the questions that have ended since the line before
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, line: Any) -> Any:
+        if isinstance(line, dict) and line.get("version") == 1 and isinstance(line.get("events"), list):
+            return line | {"events": [version1.event(event) for event in line["events"]]}
+        return line
+
+
+class Totals(NamedTuple):
+    endings: Counter[tuple[str, Ending]]  # by tool
+    prevented: Counter[str]  # actions that the caller was asked about, and that never ran
 
 
 def append(path: str | os.PathLike[str], entry: Entry) -> None:
@@ -61,3 +77,13 @@ def replay(path: str | os.PathLike[str], policy: Policy) -> Iterator[tuple[Entry
             if verdict.allowed or not entry.verdict.allowed:
                 guard.check(event)
             yield entry, verdict
+
+
+def totals(path: str | os.PathLike[str]) -> Totals:
+    """How the logged questions really ended, whatever another policy would have done."""
+    endings, last = Counter[tuple[str, Ending]](), dict[tuple[str, str], Outcome]()
+    for entry in read(path):
+        for outcome in entry.outcomes:
+            endings[outcome.tool, outcome.ended] += 1
+            last[entry.call, outcome.action] = outcome
+    return Totals(endings, Counter(outcome.tool for outcome in last.values() if outcome.ended != "yes"))

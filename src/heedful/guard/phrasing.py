@@ -1,7 +1,6 @@
 """What the LLM is told about a turn. It is built from our own phrases alone, never the caller's words."""
 
-from heedful.guard import wording
-from heedful.records import Cue, Prosody, Reading
+from heedful.records import Answer, Cue, Prosody, Reading, Turn
 
 _SOUNDS: dict[Cue, str] = {
     "fear": "frightened",
@@ -19,6 +18,14 @@ _ADVICE: dict[Cue, str] = {
     "sarcasm": "Do not take this as agreement. Ask plainly whether they want it.",
 }
 UNHEARD = "Voice note: the caller's last turn could not be heard. Do not take it as agreement; ask again."
+_HANDED_OVER = "A person is taking over. Calmly ask the caller to stay on the line, and do not say why."
+_NEXT: dict[Answer | None, str] = {
+    "no": "The caller said no to the held action. Drop it: do not call its tool, or ask about it again, "
+    "unless the caller asks for it.",
+    "change": "The caller wants the held action changed. Get the new details, and call its tool with those.",
+    "person": _HANDED_OVER,
+    "duress": _HANDED_OVER,
+}
 
 # Upper bounds, each with its phrase, if one is worth saying. Rate, pauses and certainty are PRISM's.
 Scale = tuple[tuple[float, str], ...]
@@ -41,14 +48,31 @@ _SURENESS: Scale = ((0.65, "possibly"), (0.85, "probably"), (_REST, "clearly"))
 _SHORT_SECONDS = 1.0  # a word or two has no pace to speak of
 
 
-def note(reading: Reading, strengths: dict[Cue, float]) -> str:
+def note(reading: Reading, strengths: dict[Cue, float], agreeable: bool) -> str:
     """`strengths` holds the flagged cues, strongest first."""
     if not strengths:
         return "" if reading.emotions else UNHEARD
     heard = " and ".join(f"{_phrase(value, _SURENESS)} {_SOUNDS[cue]}" for cue, value in strengths.items())
     sobbing = " and may be crying" if "distress" in strengths and reading.sobbing > 0 else ""
-    clash = " The words agree, but the voice does not." if wording.agrees(reading.text) else ""
+    clash = " The words agree, but the voice does not." if agreeable else ""
     return f"Voice note: the caller sounds {heard}{sobbing}.{clash} {_ADVICE[next(iter(strengths))]}"
+
+
+def with_answer(note: str, answer: Answer | None) -> str:
+    """Adds what the LLM should do about the answer. A typed "no" was understood, though it was not heard."""
+    if answer not in _NEXT or _NEXT[answer] in note:
+        return note
+    return f"{note.removeprefix(UNHEARD)} {_NEXT[answer]}".strip()
+
+
+def note_on(turns: list[Turn]) -> str:
+    """One note for several turns, as when the host took them for one. The most marked speaks for them."""
+    if not turns:
+        return ""
+    chosen = max((turn for turn in turns if turn.flags), key=lambda turn: turn.concern, default=turns[-1])
+    typed = chosen.text and chosen.start == chosen.end  # the LLM can read it, and need not ask again
+    answer = next((turn.answer for turn in reversed(turns) if turn.answer), None)
+    return with_answer("" if typed else chosen.note, answer)
 
 
 def description(reading: Reading, flags: list[Cue]) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -79,12 +80,22 @@ class Policy(Record):
             raise PolicyError(
                 f"unknown policy {str(source)!r}: not a file, and not one of {', '.join(PRESETS)}"
             )
-        return tomlfile.read(Path(source), cls, PolicyError)
+        policy = tomlfile.read(Path(source), cls, PolicyError)
+        if not policy.tools:
+            warnings.warn(f"{source} names no tools, so it allows everything: add [tools.NAME]", stacklevel=3)
+        return policy
 
     @property
     def cues(self) -> list[Cue]:
         """Those that hold any tool."""
         return list(dict.fromkeys(cue for rule in self.tools.values() for cue in rule.cues))
+
+    def guards(self, called: str) -> str | None:
+        """The policy's name for a tool. Models garble names, and clients run `functions.send` as `send`."""
+        if called in self.tools:
+            return called
+        bare = _bare(called)
+        return next((tool for tool in self.tools if bare and _bare(tool) == bare), None)
 
     def threshold(self, cue: Cue) -> float:
         return self.thresholds.get(cue, DEFAULT_THRESHOLD)
@@ -108,6 +119,12 @@ class Policy(Record):
     def id(self) -> str:
         """The name and a digest of the content, for logs."""
         return f"{self.name}@{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+
+
+def _bare(tool: str) -> str:
+    """Without a namespace, trailing junk, letter case or separators."""
+    name = re.split(r"[<(\[{]", tool.strip())[0].rstrip(".:/")
+    return re.sub(r"[\W_]", "", re.split(r"[.:/]|__", name)[-1]).casefold()
 
 
 @cache

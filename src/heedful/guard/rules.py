@@ -1,174 +1,276 @@
-"""The guard: one caller's memory, questions and escalation."""
+"""The guard: when a tool is held, and the one life-cycle of a question."""
 
-from pydantic import BaseModel, ConfigDict
-
-from heedful.guard.events import Asked, Checked, Happened, Heard
+from heedful.guard.action import Action
+from heedful.guard.events import (
+    Asked,
+    AudioLost,
+    Checked,
+    DeadlinePassed,
+    FollowedUp,
+    HandedOver,
+    Heard,
+    HungUp,
+    Occurrence,
+    Released,
+    Voided,
+)
+from heedful.guard.language import Language, load
+from heedful.guard.memory import CueMemory
 from heedful.guard.policy import Policy, Rule
-from heedful.guard.question import question
-from heedful.records import Cue, Decision, Verdict
+from heedful.guard.state import Ending, GuardState, Outcome, Question
+from heedful.records import Answer, Cue, Decision, Verdict
 
-MAX_QUESTIONS = 2
-FAINTEST_MEMORY = 0.1  # of `remember_seconds`, for a cue that is barely over its threshold
-# A calm turn fades a cue by its length. A word counts too, and no one turn outweighs the faintest cue.
-SHORTEST_CALM_SECONDS = 2.5
-FASTEST_FADE = 0.07  # of `remember_seconds`
+MAX_QUESTIONS = 2  # about one tool, before a person takes over
+MAX_INSISTING = 2  # calls for an action that the caller has refused, likewise
 
-
-class _Mutable(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Question(_Mutable):
-    tool: str
-    say: str  # also identifies the action and its binding arguments
-    deadline: float
-    host_asks: bool = False
-    asked_at: float | None = None  # only speech begun from here on can answer it
-    missed: bool = False  # something came back that was no answer, so asking again is a new question
-
-
-class GuardState(_Mutable):
-    memory: dict[Cue, float] = {}  # the share of `remember_seconds` for which each cue still holds
-    unheard: str | None = "no audio has been heard yet"
-    lost: bool = False
-    question: Question | None = None
-    answered: list[Question] = []  # each allows its action once
-    questions_asked: dict[str, int] = {}  # by tool, since it last ran
-    escalation: Verdict | None = None
-
-    @property
-    def escalated(self) -> bool:
-        return self.escalation is not None
+_AGREED = "the caller was asked, and agreed"
+_AGREED_BY_VOICE = "the caller was asked, and answered calmly; with words off, the voice alone decided"
+_URGENT = {"person": "the caller asked for a person", "duress": "the caller's answer suggests duress"}
+_REFUSED = {"no": "the caller said no", "change": "the caller wants other details"}
 
 
 class Guard:
-    def __init__(self, policy: Policy, state: GuardState | None = None) -> None:
-        self.policy = policy
+    def __init__(
+        self, policy: Policy, state: GuardState | None = None, language: Language | None = None
+    ) -> None:
+        self.policy, self.language = policy, language or load()
         self.state = state or GuardState()
+        self.outcomes: list[Outcome] = []  # for whoever keeps the log to take
 
     def check(self, event: Checked) -> Verdict:
-        """Decide on a tool call. This may open a question, or use up an answer."""
-        if (rule := self.policy.tools.get(event.tool)) is None:
+        """Decide on a tool call. This may open a question, or use up a yes."""
+        if (tool := self.policy.guards(event.tool)) is None:
             return Verdict(decision="allow", tool=event.tool, reason="the policy does not name this tool")
-        state = self.state
+        state, rule = self.state, self.policy.tools[tool]
         if self.overdue(event.time):
-            self.apply(Happened(kind="deadline"))
+            self.apply(DeadlinePassed())
         if state.escalation is not None:
-            return state.escalation.model_copy(update={"tool": event.tool})
+            return state.escalation.model_copy(update={"tool": tool})
+        self._end([each for each in state.agreed if event.time >= each.deadline], "unused")
 
-        say = question(event.tool, rule, event.arguments)
-        state.answered = [answer for answer in state.answered if event.time < answer.deadline]
-        answers = [answer for answer in state.answered if (answer.tool, answer.say) == (event.tool, say)]
-        if answers and event.caught_up and not (rule.on_cue == "escalate" and self.holding(event.tool)):
-            state.answered.remove(answers[0])
-            state.questions_asked.pop(event.tool, None)
-            return Verdict(decision="allow", tool=event.tool, reason="the caller was asked, and agreed")
+        if event.details is None:
+            action = Action.of(self.policy, tool, event.arguments)
+        else:
+            action = Action.described(self.policy, tool, event.details)
+        earlier = next((each for each in state.questions if each.action.key == action.key), None)
+        sure = event.caught_up and not state.words_due
+        if (
+            earlier
+            and earlier.state == "yes"
+            and sure
+            and not (rule.on_cue == "escalate" and self.holding(tool))
+        ):
+            self._end([earlier], "yes")
+            state.questions_asked.pop(tool, None)
+            reason = _AGREED_BY_VOICE if earlier.by_voice else _AGREED
+            return Verdict(decision="allow", tool=tool, reason=reason, answer="yes")
 
-        decision, reason = self._judge(event, rule)
+        decision, reason = self._cause(action, rule, event.caught_up)
         if decision == "allow":
-            return Verdict(decision="allow", tool=event.tool, reason=reason)
+            return Verdict(decision="allow", tool=tool, reason=reason)
         if decision == "escalate":
-            return self._escalate(event.tool, reason)
-        return self._ask(event, say, reason)
+            return self._escalate(tool, reason)
+        state.held.add(action.key)
+        if earlier and earlier.refused:
+            return self._decline(earlier)
+        # One question is open at a time, so that one yes can only ever mean one thing.
+        waiting = state.open_question
+        if waiting and waiting.state != "unclear" and not (state.words_due and waiting.state == "spoken"):
+            return self._held(tool, reason, waiting.say)
+        return self._ask(action, reason, event.time, event.position)
 
     def preview(self, event: Checked) -> Verdict:
-        return Guard(self.policy, self.state.model_copy(deep=True)).check(event)
+        return Guard(self.policy, self.state.model_copy(deep=True), self.language).check(event)
 
     def overdue(self, time: float) -> bool:
-        return self.state.question is not None and time >= self.state.question.deadline
+        return (question := self.state.open_question) is not None and time >= question.deadline
 
-    def apply(self, event: Heard | Asked | Happened) -> None:
-        state, open_question = self.state, self.state.question
-        if isinstance(event, Heard):
-            self._hear(event)
-        elif isinstance(event, Asked):
-            if open_question:
-                open_question.asked_at = event.position
-        elif event.kind == "lost":
-            state.lost, state.answered = True, []
-            if open_question and open_question.asked_at is not None:  # the gap may have held a "don't"
-                open_question.asked_at, open_question.missed = None, True
-        elif event.kind == "released":
-            self.state = GuardState(unheard=state.unheard)
-        elif open_question:
-            ending = "the caller hung up" if event.kind == "hung_up" else "time ran out"
-            self._escalate(open_question.tool, f"{ending} with the question still open")
+    def holding(self, tool: str) -> list[Cue]:
+        return self.state.holding(self.policy.tools[tool].cues)
 
-    def _judge(self, event: Checked, rule: Rule) -> tuple[Decision, str]:
+    def wordings(self, action: Action) -> tuple[str, str]:
+        """The first question about an action, and the plainer one."""
+        first = self.policy.tools[action.tool].question
+        return action.question(first), action.question(self.language.lines.get("plainer", first))
+
+    def apply(self, event: Occurrence) -> None:
+        state, question = self.state, self.state.open_question
+        match event:
+            case Heard():
+                if event.kind == "heard":
+                    self._void()
+                self._hear(event)
+                if not event.words_due:
+                    self._void()
+            case Asked() if question:
+                question.state, question.spoken_at = "spoken", event.position
+                state.void_due = False
+            case Voided():
+                state.void_due = True
+                if not state.words_due:
+                    self._void()
+            case FollowedUp() if question:
+                self._ask(question.action, "the question got no clear answer", event.time, event.position)
+            case AudioLost():
+                state.lost = True
+                self._end(state.agreed, "withdrawn")
+                if question and question.spoken_at is not None:  # the gap may have held a "don't"
+                    question.state, question.spoken_at = "unclear", None
+            case DeadlinePassed() if question:
+                ending = _unanswered(question)
+                self._escalate(question.action.tool, "time ran out with the question still open", ending)
+            case HungUp() if question:
+                self._escalate(
+                    question.action.tool, "the caller hung up with the question still open", "hung_up"
+                )
+            case HungUp():
+                self._end(state.agreed, "unused")
+            case HandedOver():
+                if not state.escalated:
+                    self._escalate("", "the call was handed over earlier")
+                state.handed_over = True
+            case Released():
+                memory = CueMemory(unheard=state.memory.unheard)
+                self.state = GuardState(memory=memory, questions_made=state.questions_made)
+
+    # Asking
+
+    def _cause(self, action: Action, rule: Rule, caught_up: bool) -> tuple[Decision, str]:
         state = self.state
-        if cues := self.holding(event.tool):
+        if cues := self.holding(action.tool):
             return rule.on_cue, f"heard {' and '.join(cues)} in this call"
-        unheard = "some audio was lost" if state.lost else state.unheard
-        if not event.caught_up:
+        unheard = "some audio was lost" if state.lost else state.memory.unheard
+        if not caught_up:
             unheard = "the latest speech was not heard in time"
         if unheard and rule.on_unheard != "allow":
             return rule.on_unheard, unheard
-        if event.tool in state.questions_asked:
-            return "check", "the caller was asked, and has not agreed to this"
+        if action.tool in state.questions_asked or action.key in state.held:
+            return "check", "this was held earlier, and the caller has not agreed to it since"
         return "allow", f"{unheard}, which this policy allows" if unheard else "no cue holds this tool"
 
-    def holding(self, tool: str) -> list[Cue]:
-        return [cue for cue in self.policy.tools[tool].cues if cue in self.state.memory]
-
-    def _ask(self, event: Checked, say: str, reason: str) -> Verdict:
-        """One question is open at a time, so that one yes can only ever mean one thing."""
-        state, tool = self.state, event.tool
-        current = state.question
-        if current and current.host_asks and current.asked_at is None and not current.missed:
-            say = current.say  # parallel tool calls: the first question has yet to be spoken
-        elif not current or current.missed or (current.tool, current.say) != (tool, say):
-            if state.questions_asked.get(tool, 0) >= MAX_QUESTIONS:
-                return self._escalate(tool, f"{MAX_QUESTIONS} questions did not settle it")
-            state.questions_asked[tool] = state.questions_asked.get(tool, 0) + 1
-            state.answered = [answer for answer in state.answered if answer.say != say]
-            deadline = event.time + self.policy.answer_seconds
-            state.question = Question(tool=tool, say=say, deadline=deadline, host_asks=event.host_asks)
-        return Verdict(decision="check", tool=tool, reason=reason, say=say, cues=self.holding(tool))
-
-    def _escalate(self, tool: str, reason: str) -> Verdict:
-        self.state.question, self.state.answered = None, []
-        self.state.escalation = Verdict(
-            decision="escalate", tool=tool, reason=reason, say=self.policy.handover, cues=self.holding(tool)
+    def _ask(self, action: Action, reason: str, time: float, position: float) -> Verdict:
+        state, tool = self.state, action.tool
+        last = state.open_question
+        again = last is not None and last.action.key == action.key
+        if last:
+            self._end([last], _unanswered(last) if again else "replaced")
+        if (asked := state.questions_asked.get(tool, 0)) >= MAX_QUESTIONS:
+            return self._escalate(tool, f"{MAX_QUESTIONS} questions did not settle it")
+        self._end([each for each in state.agreed if each.action.key == action.key], "withdrawn")
+        state.questions_asked[tool], state.questions_made = asked + 1, state.questions_made + 1
+        first, plainer = self.wordings(action)
+        say, deadline = plainer if again else first, time + self.policy.answer_seconds
+        state.questions.append(
+            Question(id=state.questions_made, action=action, say=say, deadline=deadline, made_at=position)
         )
-        return self.state.escalation
+        return self._held(tool, reason, say, "unclear" if again else None)
+
+    def _decline(self, refused: Question) -> Verdict:
+        """The agent calls for what the caller has refused. To ask again would be to press them."""
+        tool, answer = refused.action.tool, _answer_of(refused)
+        refused.insisted += 1
+        if refused.insisted > MAX_INSISTING:
+            return self._escalate(tool, "the agent kept calling for an action that the caller had refused")
+        return self._held(
+            tool, _REFUSED[answer], self.language.lines.get(answer, self.policy.nobody_free), answer
+        )
+
+    def _held(self, tool: str, reason: str, say: str, answer: Answer | None = None) -> Verdict:
+        return Verdict(
+            decision="check", tool=tool, reason=reason, say=say, cues=self.holding(tool), answer=answer
+        )
+
+    def _void(self) -> None:
+        for each in self.state.questions if self.state.void_due else ():
+            each.state, each.spoken_at = "made" if each.state == "spoken" else each.state, None
+        self.state.void_due = False
+
+    # Answers
 
     def _hear(self, turn: Heard) -> None:
-        state, flags = self.state, self.policy.flags(turn.cues)
-        state.unheard = None if turn.heard else "the latest turn could not be heard"
-        self._remember(turn, flags)
-        # A yes is withdrawn by whatever might have taken it back.
-        state.answered = [
-            answer
-            for answer in state.answered
-            if turn.heard and turn.reply != "refusal" and not self._carries(answer.tool, flags)
-        ]
-        if state.question:
-            self._answer(state.question, turn, flags)
-
-    def _remember(self, turn: Heard, flags: list[Cue]) -> None:
-        """A sure or repeated cue lasts; a faint one is soon outweighed, so false flags do not pile up."""
-        memory = self.state.memory
-        for cue in flags:
-            sureness = 2 * self.policy.strength(cue, turn.cues[cue]) - 1
-            weight, earlier = FAINTEST_MEMORY + (1 - FAINTEST_MEMORY) * sureness, memory.get(cue, 0)
-            memory[cue] = max(earlier, weight) if turn.kind == "worded" else min(earlier + weight, 1)
-        if turn.kind == "heard" and turn.heard and not flags and not self.state.question:
-            seconds = turn.speech_seconds and max(turn.speech_seconds, SHORTEST_CALM_SECONDS)
-            fade = min(seconds / self.policy.remember_seconds, FASTEST_FADE)
-            self.state.memory = {cue: left - fade for cue, left in memory.items() if left > fade}
-
-    def _answer(self, asked: Question, turn: Heard, flags: list[Cue]) -> None:
-        if asked.asked_at is None or turn.began < asked.asked_at:
+        state, topic = self.state, self.state.topic
+        state.memory.take(turn, self.policy, answering=topic is not None and not topic.refused)
+        state.words_due = turn.words_due
+        if topic and (turn.answer == "duress" or (turn.answer == "person" and not topic.refused)):
+            self._escalate(topic.action.tool, _URGENT[turn.answer], turn.answer, turn.answer)
             return
-        if cues := self._carries(asked.tool, flags):
-            self._escalate(asked.tool, f"heard {' and '.join(cues)} in the answer")
-        elif turn.reply == "refusal":
-            self.state.question = None  # the tool stays held, by `questions_asked`
-        elif turn.heard and turn.speech_seconds and turn.reply == "other":
-            self.state.answered.append(asked)
-            self.state.question, self.state.lost = None, False
-        else:
-            asked.missed = True
+        for question in [each for each in state.questions if not each.refused]:
+            cues = [
+                cue
+                for cue in self.policy.flags(turn.cues)
+                if cue in self.policy.tools[question.action.tool].cues
+            ]
+            if question.state == "yes":
+                self._reconsider(question, turn, cues, question is topic)
+            elif turn.began >= question.made_at and not turn.background:
+                self._answer(question, turn, cues)
+        if turn.wants and not turn.background:
+            state.questions = [each for each in state.questions if not each.refused]
 
-    def _carries(self, tool: str, flags: list[Cue]) -> list[Cue]:
-        return [cue for cue in flags if cue in self.policy.tools[tool].cues]
+    def _answer(self, question: Question, turn: Heard, cues: list[Cue]) -> None:
+        after = question.spoken_at is not None and turn.began >= question.spoken_at
+        if after and cues:
+            self._escalate(question.action.tool, f"heard {' and '.join(cues)} in the answer", "cue")
+        elif turn.answer in ("no", "change"):  # these count even if typed, or said over the question
+            self._refuse(question, turn.answer)
+        elif not (turn.heard and turn.speech_seconds):  # what we missed may have been a "don't"
+            question.state, question.spoken_at = "unclear", None
+        elif turn.words_due:
+            return
+        elif after and turn.answer == "yes":
+            question.state, question.by_voice = "yes", turn.by_voice
+            if self.state.lost:  # the yes covers this action, and vouches for no other
+                self.state.lost, self.state.memory.unheard = False, "some audio was lost"
+        else:
+            question.state = "unclear"
+
+    def _reconsider(self, question: Question, turn: Heard, cues: list[Cue], topical: bool) -> None:
+        """A yes stands only while all that follows it still agrees."""
+        if turn.began < question.made_at and not cues:
+            return  # the late words of an earlier turn
+        if turn.answer in ("no", "change") and topical and not turn.background:
+            self._refuse(question, turn.answer)
+        elif cues or turn.answer in ("no", "change"):
+            self._end([question], "withdrawn")
+        elif not turn.background:
+            agrees = turn.words_due or turn.answer == "yes"
+            if not (agrees and turn.heard and question.spoken_at is not None):
+                self._end([question], "withdrawn")
+
+    def _refuse(self, question: Question, answer: Answer) -> None:
+        self._record(question, "no" if answer == "no" else "change")
+        question.state = "no" if answer == "no" else "change"
+
+    # Endings
+
+    def _escalate(
+        self, tool: str, reason: str, ending: Ending = "replaced", answer: Answer | None = None
+    ) -> Verdict:
+        """`ending` is that of the question which the caller was answering."""
+        state, topic = self.state, self.state.topic
+        if topic and (topic.open or (topic.state == "yes" and answer)):
+            self._end([topic], ending)
+        self._end(state.agreed, "unused")
+        state.questions = []
+        cues = self.holding(tool) if tool else []
+        state.escalation = Verdict(
+            decision="escalate", tool=tool, reason=reason, say=self.policy.handover, cues=cues, answer=answer
+        )
+        return state.escalation
+
+    def _end(self, questions: list[Question], ending: Ending) -> None:
+        for question in questions:
+            self.state.questions.remove(question)
+            self._record(question, ending)
+
+    def _record(self, question: Question, ending: Ending) -> None:
+        action = question.action
+        self.outcomes.append(Outcome(question=question.id, tool=action.tool, action=action.key, ended=ending))
+
+
+def _unanswered(question: Question) -> Ending:
+    return "unclear" if question.state == "unclear" else "silence"
+
+
+def _answer_of(refused: Question) -> Answer:
+    return "no" if refused.state == "no" else "change"

@@ -63,7 +63,8 @@ def judge(measured: Measured | None, start: float, end: float, baseline: Baselin
     heard = measured.prosody
     if baseline.level_db is not None:
         heard = heard.model_copy(update={"energy_change_db": round(measured.loud_db - baseline.level_db, 1)})
-    reading = nothing.model_copy(update={"spoken": spoken, "scores": scores, "prosody": heard})
+    found = {"spoken": spoken, "scores": scores, "prosody": heard, "level_db": measured.loud_db}
+    reading = nothing.model_copy(update=found)
 
     if not spoken:
         if reading.sobbing <= 0:

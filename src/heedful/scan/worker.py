@@ -88,7 +88,7 @@ def _hear(scan: Scan, source: Source) -> Result:
 
 def _turn_row(call: Call, turn: Turn) -> Row:
     return {
-        **turn.model_dump(exclude={"cues", "emotions"}),
+        **turn.model_dump(exclude={"cues", "emotions", "answer", "background"}),
         **{cue: turn.cues[cue] for cue in CUES},
         **{emotion: turn.emotions.get(emotion) for emotion in EMOTIONS},
         "remembered": call.preview(_WATCHER).cues,

@@ -14,7 +14,7 @@ from heedful.call.listener import Words
 from heedful.errors import DataError, HeedfulError, explain
 from heedful.records import Turn, Verdict
 from heedful.server.access import KEY_SECONDS, has_key, is_key
-from heedful.server.messages import MESSAGE, Check, Message, Signal, Transcript
+from heedful.server.messages import MESSAGE, AgentSaid, Check, Message, Signal, Transcript
 from heedful.server.service import CurrentService, Service
 from heedful.server.socket_call import SocketCall, send
 from heedful.stacks import twilio
@@ -167,6 +167,12 @@ async def check(wanted: Check, call: OpenCall, service: CurrentService) -> Verdi
 async def transcript(words: Transcript, call: OpenCall) -> None:
     """The words of the turn in progress, or of the one just ended."""
     call.transcript(words.text)
+
+
+@router.post("/v1/calls/{id}/agent_said", status_code=204)
+async def agent_said(said: AgentSaid, call: OpenCall) -> None:
+    """What the agent really said, once the caller has heard it."""
+    call.agent_said(said.text, said.interrupted)
 
 
 @router.post("/v1/calls/{id}/asked", status_code=204)

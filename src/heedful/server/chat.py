@@ -53,7 +53,9 @@ async def complete(
     except ModelError:
         service.metrics.fault()
         raise
-    body["messages"] = prompt(body["messages"], past, judge.saved.turns, settings.text_only_upstream)
+    body["messages"] = prompt(
+        body["messages"], past, judge.saved.turns, settings.text_only_upstream, not service.shadow
+    )
 
     with _bad_gateway():
         reply = await _send(service, request, url, body)
@@ -64,9 +66,8 @@ async def complete(
             return StreamingResponse(events, headers=headers, background=BackgroundTask(reply.aclose))
         async with aclosing(reply):
             content = await reply.aread()
-        if reply.is_success:
-            content = await _amended(content, judge)
-        return Response(content, reply.status_code, headers)
+        judged = await _amended(content, judge) if reply.is_success else _error_body(content)
+        return Response(content if service.shadow else judged, reply.status_code, headers)
 
 
 def _parse(content: bytes) -> tuple[wire.Json, wire.Request]:
@@ -90,9 +91,19 @@ async def _send(service: Service, request: Request, url: str, body: wire.Json) -
 
 async def _amended(content: bytes, judge: Judge) -> bytes:
     completion = json.loads(content)
-    if readable(completion).choices:
+    choices, completion = readable(completion).choices, wire.with_calls_only_in("message", completion)
+    if choices:
         completion["choices"] = await judge.amend(completion["choices"])
     return json.dumps(completion).encode()
+
+
+def _error_body(content: bytes) -> bytes:
+    """A client that ignores the status must find no tool call in it."""
+    try:
+        body = from_json(content)
+    except ValueError:
+        return b"" if any(key.encode() in content for key in wire.CALLS) else content
+    return content if (kept := wire.without_calls(body)) == body else json.dumps(kept).encode()
 
 
 async def _events(reply: httpx.Response, judge: Judge, withhold: bool) -> AsyncIterator[bytes]:

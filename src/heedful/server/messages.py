@@ -28,9 +28,15 @@ class Transcript(Record):
     text: Text
 
 
+class AgentSaid(Record):
+    type: Literal["agent_said"] = "agent_said"
+    text: Text
+    interrupted: bool = False
+
+
 class Signal(Record):
     type: Literal["asked", "lost", "release", "hang_up"]
 
 
-Message = Check | EndTurn | Transcript | Signal
+Message = Check | EndTurn | Transcript | AgentSaid | Signal
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])

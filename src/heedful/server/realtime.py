@@ -8,6 +8,7 @@ from websockets import ConnectionClosed, InvalidHandshake, InvalidStatus
 from websockets.asyncio.client import ClientConnection, connect
 
 from heedful.call import Call
+from heedful.call.callbacks import OnSay
 from heedful.call.listener import Words
 from heedful.errors import HeedfulError
 from heedful.server.access import error_response
@@ -77,9 +78,11 @@ class _Host:
     def shadow(self) -> bool:
         return self._service.shadow
 
-    def open_call(self, words: Words | None, id: str | None) -> AbstractAsyncContextManager[Call]:
+    def open_call(
+        self, words: Words | None, id: str | None, on_say: OnSay
+    ) -> AbstractAsyncContextManager[Call]:
         """Named after the upstream's session, which the client knows too."""
-        return self._service.live_call(words, None if id in self._service.calls else id)
+        return self._service.live_call(words, None if id in self._service.calls else id, on_say=on_say)
 
 
 class _Client:

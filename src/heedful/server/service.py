@@ -13,6 +13,7 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from heedful.call import Call
+from heedful.call.callbacks import OnSay
 from heedful.call.listener import Words
 from heedful.errors import DataError
 from heedful.records import Arguments, Verdict
@@ -66,6 +67,7 @@ class Service:
         words: Words | None = None,
         id: str | None = None,
         on_escalate: Callable[[Verdict], object] | None = None,
+        on_say: OnSay | None = None,
     ) -> AsyncIterator[Call]:
         """A call that lasts as long as a socket. However that ends, it is a hang-up."""
         if id in self.calls:
@@ -83,6 +85,7 @@ class Service:
             shadow=self.shadow,
             log=self.settings.log,
             on_escalate=lambda verdict: loop.call_soon_threadsafe(tell, verdict),
+            on_say=on_say,
         )
         self.calls[call.id] = call
         if call.id in self._left_held:

@@ -11,7 +11,7 @@ from fastapi import WebSocket, WebSocketDisconnect
 from heedful.call import Call
 from heedful.errors import DataError, HeedfulError
 from heedful.records import Turn
-from heedful.server.messages import Check, EndTurn, Message, Transcript
+from heedful.server.messages import AgentSaid, Check, EndTurn, Message, Transcript
 from heedful.server.service import Service
 
 logger = logging.getLogger("heedful")
@@ -47,6 +47,8 @@ class SocketCall:
         elif isinstance(message, Transcript):
             call.transcript(message.text)
             await self._hearing.put(call.aflush())
+        elif isinstance(message, AgentSaid):
+            call.agent_said(message.text, message.interrupted)
         else:
             {"asked": call.asked, "lost": call.lost, "release": call.release}[message.type]()
 

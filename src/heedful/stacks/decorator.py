@@ -16,12 +16,17 @@ R = TypeVar("R")
 
 
 def guarded(
-    call: Call | Callable[[], Call], name: str | None = None, *, on_hold: Callable[[Verdict], Any] = refusal
+    call: Call | Callable[[], Call],
+    name: str | None = None,
+    *,
+    on_hold: Callable[[Verdict], Any] = refusal,
+    asked: bool = True,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Run a sync or async tool only when the guard allows it; otherwise return what `on_hold` makes.
 
     By default that is a line telling the LLM what to ask. `call` may be a function that finds the current
     call, such as a ContextVar's `get`. `name` is the tool's name in the policy; by default, the function's.
+    `asked` is that of `Call.check`.
     """
     if inspect.isfunction(call):
         try:
@@ -41,13 +46,13 @@ def guarded(
         @functools.wraps(function)
         def checked(*args: P.args, **kwargs: P.kwargs) -> Any:
             current, arguments = action(signature.bind(*args, **kwargs))
-            verdict = current.check(tool, arguments)
+            verdict = current.check(tool, arguments, asked=asked)
             return function(*args, **kwargs) if verdict else on_hold(verdict)
 
         @functools.wraps(function)
         async def achecked(*args: P.args, **kwargs: P.kwargs) -> Any:
             current, arguments = action(signature.bind(*args, **kwargs))
-            verdict = await current.acheck(tool, arguments)
+            verdict = await current.acheck(tool, arguments, asked=asked)
             return await cast(Any, function(*args, **kwargs)) if verdict else on_hold(verdict)
 
         return cast(Callable[P, R], achecked if inspect.iscoroutinefunction(function) else checked)
@@ -57,7 +62,7 @@ def guarded(
 
 def _rule(policy: Policy, tool: str, signature: inspect.Signature) -> Rule:
     """Whoever decorates a tool means to guard it, so a name that matches nothing is a mistake."""
-    if (rule := policy.tools.get(tool)) is None:
+    if (rule := policy.tools.get(policy.guards(tool) or tool)) is None:
         named = ", ".join(policy.tools) or "no tool"
         raise PolicyError(f"the policy {policy.name!r} does not guard {tool!r}; it names {named}")
     parameters = signature.parameters

@@ -29,7 +29,7 @@ from heedful.call.listener import Words
 from heedful.guard.policy import Policy
 from heedful.records import Arguments
 from heedful.stacks.bridge import NOTE_SECONDS, Bridge
-from heedful.stacks.gate import require_guarded
+from heedful.stacks.gate import instruction, require_guarded
 
 __all__ = ["attach"]
 
@@ -52,63 +52,73 @@ def attach(
     """
     if hasattr(session, _BRIDGE):
         raise RuntimeError("heedful is already attached to this session; name all tools in one policy")
-    call = Call(policy, words=words, **options)
+    events = _Events(session, policy=policy, words=words, **options)
     tools = llm.ToolContext([*session.tools, *agent.tools]).function_tools
-    require_guarded(call.policy, [*tools, *later_tools])
+    require_guarded(events.bridge.call.policy, [*tools, *later_tools])
 
-    bridge = Bridge(call, words)
     _guard_executors()
-    setattr(session, _BRIDGE, bridge)
-    events = _Events(bridge, session)
+    setattr(session, _BRIDGE, events.bridge)
     session.on("user_input_transcribed", events.transcribed)
     session.on("conversation_item_added", events.item_added)
     session.on("close", events.closed)
     events.follow_agent()
-    return call
+    return events.bridge.call
 
 
 class _Events:
-    def __init__(self, bridge: Bridge, session: AgentSession[Any]) -> None:
-        self._bridge, self._session = bridge, session
+    def __init__(self, session: AgentSession[Any], **options: Any) -> None:
+        self.bridge, self._session = Bridge(self._say, **options), session
         self._hooks = ExitStack()
+        self._line = ""  # to be the next reply
 
     def transcribed(self, event: UserInputTranscribedEvent) -> None:
         if event.is_final:
-            self._bridge.transcript(event.transcript)
+            self.bridge.transcript(event.transcript)
 
     def item_added(self, event: ConversationItemAddedEvent) -> None:
         item = event.item
         if isinstance(item, llm.AgentHandoff):  # also for the first agent, and before it starts
             self.follow_agent()
         elif isinstance(item, llm.ChatMessage) and item.role == "assistant":  # added once it has been played
-            self._bridge.agent_said(item.text_content or "", interrupted=item.interrupted)
+            self.bridge.call.agent_said(item.text_content or "", interrupted=item.interrupted)
 
     def closed(self) -> None:
         self._hooks.close()
-        self._bridge.hang_up()
+        self.bridge.hang_up()
 
     def follow_agent(self) -> None:
         """Audio is taken where the agent gets it, since a room or the host may replace `session.input`."""
         self._hooks.close()
         if (activity := self._session._activity) is None:
             return
-        bridge, generate_reply = self._bridge, self._session.generate_reply
+        bridge, generate_reply = self.bridge, self._session.generate_reply
         push_audio, completed = activity.push_audio, activity.agent.on_user_turn_completed
+        llm_node = activity.agent.llm_node
 
         def hear(frame: rtc.AudioFrame) -> None:
             bridge.feed(bytes(frame.data), frame.sample_rate, frame.num_channels)
             # A speech-to-speech model waits for nobody, so it gets each note as soon as there is one.
-            if activity.realtime_llm_session and (note := bridge.take_note()):
+            if self._realtime and (note := bridge.call.take_note()):
                 bridge.spawn(_tell_realtime(activity, note))
             push_audio(frame)
 
         async def add_note(turn_ctx: llm.ChatContext, new_message: llm.ChatMessage) -> None:
             bridge.end_turn()
             await completed(turn_ctx, new_message=new_message)
-            if (note := await bridge.note()) and activity.realtime_llm_session:
+            if (note := await bridge.note()) and self._realtime:
                 await asyncio.wait([bridge.spawn(_tell_realtime(activity, note))], timeout=NOTE_SECONDS)
             elif note:
                 turn_ctx.add_message(role="system", content=note)
+            if not self._realtime and (line := bridge.call.take_line()):
+                self._line = line
+                turn_ctx.add_message(role="system", content=instruction(line))  # discards a preemptive reply
+
+        def think(chat_ctx: llm.ChatContext, *rest: Any, **named: Any) -> Any:
+            """When the guard has something to say, that is the reply, and the LLM does not run."""
+            line, self._line = self._line, ""
+            if not line and chat_ctx.items and chat_ctx.items[-1].type == "function_call_output":
+                line = bridge.call.take_line()
+            return line or llm_node(chat_ctx, *rest, **named)
 
         def reply(**options: Any) -> SpeechHandle:
             if typed := options.get("user_input"):
@@ -118,6 +128,15 @@ class _Events:
         self._hook(self._session, "generate_reply", reply)
         self._hook(activity, "push_audio", hear)
         self._hook(activity.agent, "on_user_turn_completed", add_note)
+        self._hook(activity.agent, "llm_node", think)
+
+    @property
+    def _realtime(self) -> bool:
+        return bool((activity := self._session._activity) and activity.realtime_llm_session)
+
+    async def _say(self, line: str) -> None:
+        self._line = "" if self._realtime else line
+        self._session.generate_reply(instructions=instruction(line), tool_choice="none")
 
     def _hook(self, owner: object, method: str, replacement: object) -> None:
         self._hooks.callback(setattr, owner, method, getattr(owner, method))
@@ -154,7 +173,7 @@ def _guard_executors() -> None:
 
 async def _veto(bridge: Bridge, speech: SpeechHandle, tool: str, arguments: Arguments) -> str | None:
     """LiveKit lets a tool finish after a barge-in. But one that is waiting for the hearing has not begun."""
-    if tool not in bridge.call.policy.tools or bridge.call.shadow:
+    if not bridge.call.policy.guards(tool) or bridge.call.shadow:
         return await bridge.veto(tool, arguments)
     vetoing = asyncio.create_task(bridge.veto(tool, arguments))
     try:

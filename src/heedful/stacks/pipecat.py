@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import UserDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pipecat.adapters.llm.schemas.direct_function import DirectFunctionWrapper
@@ -15,8 +16,11 @@ from pipecat.frames.frames import (
     Frame,
     InputAudioRawFrame,
     LLMContextFrame,
+    LLMFullResponseEndFrame,
+    LLMFullResponseStartFrame,
     LLMMessagesAppendFrame,
     LLMServiceMetadataFrame,
+    LLMTextFrame,
     TranscriptionFrame,
 )
 from pipecat.pipeline.llm_switcher import LLMSwitcher
@@ -26,7 +30,7 @@ from pipecat.processors.aggregators.llm_response_universal import (
     LLMAssistantAggregator,
     LLMUserAggregator,
 )
-from pipecat.processors.frame_processor import FrameProcessor
+from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 from pipecat.services.llm_service import FunctionCallParams, FunctionCallRegistryItem, LLMService
 
 from heedful.call import Call
@@ -34,9 +38,11 @@ from heedful.call.call import FilePath
 from heedful.call.listener import Words
 from heedful.guard.policy import Policy
 from heedful.stacks.bridge import Bridge
-from heedful.stacks.gate import require_guarded
+from heedful.stacks.gate import instruction, require_guarded
 
 __all__ = ["attach"]
+
+_Process = Callable[[Frame, FrameDirection], Awaitable[None]]
 
 
 def attach(
@@ -54,63 +60,75 @@ def attach(
     `later_tools` names tools that the agent does not have yet, for the start-up check alone.
     `words` and `options` are those of `Call`.
     """
-    call = Call(policy, words=words, **options)
     services = llm.llms if isinstance(llm, LLMSwitcher) else [llm]
-    require_guarded(call.policy, [*_tool_names(services, user.context), *later_tools])
+    events = _Events(llm, user.context, policy=policy, words=words, **options)
+    bridge = events.bridge
+    require_guarded(bridge.call.policy, [*_tool_names(services, user.context), *later_tools])
 
-    bridge = Bridge(call, words)
-    events = _Events(bridge, llm, user.context)
     user.add_event_handler("on_before_process_frame", events.user_receives)
     user.add_event_handler("on_before_push_frame", events.user_sends)
     assistant.add_event_handler("on_assistant_turn_stopped", events.assistant_spoke)
     assistant.add_event_handler("on_before_process_frame", events.assistant_receives)
     for service in services:
-        service.add_event_handler("on_before_process_frame", events.llm_receives)
+        service.process_frame = partial(events.llm_receives, service.process_frame)  # type: ignore[method-assign]
         service._functions = _GuardedRegistry(bridge, service._functions)  # type: ignore[assignment]
-    return call
+    return bridge.call
 
 
 class _Events:
     """Pipecat awaits a frame's handlers in line, so a wait here holds back that frame."""
 
-    def __init__(self, bridge: Bridge, llm: FrameProcessor, context: LLMContext) -> None:
-        self._bridge, self._llm, self._context = bridge, llm, context
+    def __init__(self, llm: FrameProcessor, context: LLMContext, **options: Any) -> None:
+        self.bridge, self._llm, self._context = Bridge(self._say, **options), llm, context
         self._realtime = False
         self._caller_spoke = False  # since the LLM last ran; a greeting runs it too, and ends no turn
 
     async def user_receives(self, _: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, InputAudioRawFrame):
-            self._bridge.feed(frame.audio, frame.sample_rate, frame.num_channels)
+            self.bridge.feed(frame.audio, frame.sample_rate, frame.num_channels)
             # A speech-to-speech model waits for nobody, so it gets each note as soon as there is one.
-            if self._realtime and (note := self._bridge.take_note()):
+            if self._realtime and (note := self.bridge.call.take_note()):
                 await self._llm.queue_frame(LLMMessagesAppendFrame([_message(note)], run_llm=False))
         elif isinstance(frame, TranscriptionFrame):
-            self._bridge.transcript(frame.text)
+            self.bridge.transcript(frame.text)
             self._caller_spoke |= bool(frame.text.strip())
         elif isinstance(frame, EagerTranscriptionFrame):
             self._caller_spoke = True
         elif isinstance(frame, LLMMessagesAppendFrame):
             for text in _user_texts(frame.messages):
-                self._bridge.typed(text)
+                self.bridge.typed(text)
         elif isinstance(frame, LLMServiceMetadataFrame):
             self._realtime = frame.is_realtime_service
 
     def user_sends(self, _: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, LLMContextFrame) and self._caller_spoke and not self._realtime:
             self._caller_spoke = False
-            self._bridge.end_turn()
+            self.bridge.end_turn()
 
-    async def llm_receives(self, _: FrameProcessor, frame: Frame) -> None:
-        if isinstance(frame, LLMContextFrame) and not self._realtime and (note := await self._bridge.note()):
-            for context in {self._context, frame.context}:  # a speculative run has its own copy
-                context.add_message(_message(note))
+    async def llm_receives(self, process: _Process, frame: Frame, direction: FrameDirection) -> None:
+        """When the guard has something to say, that is the reply, and the LLM does not run."""
+        if isinstance(frame, LLMContextFrame) and not self._realtime:
+            if note := await self.bridge.note():
+                for context in {self._context, frame.context}:  # a speculative run has its own copy
+                    context.add_message(_message(note))
+            if not frame.speculation and (line := self.bridge.call.take_line()):
+                return await self._say(line)
+        return await process(frame, direction)
 
     def assistant_spoke(self, _: FrameProcessor, message: AssistantTurnStoppedMessage) -> None:
-        self._bridge.agent_said(message.content, interrupted=message.interrupted)
+        self.bridge.call.agent_said(message.content or "", interrupted=message.interrupted)
 
     async def assistant_receives(self, _: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, EndFrame | CancelFrame):
-            await asyncio.wait([self._bridge.hang_up()], timeout=self._bridge.call.policy.hearing_seconds)
+            await asyncio.wait([self.bridge.hang_up()], timeout=self.bridge.call.policy.hearing_seconds)
+
+    async def _say(self, line: str) -> None:
+        service = self._llm.active_llm if isinstance(self._llm, LLMSwitcher) else self._llm
+        if self._realtime:
+            await service.queue_frame(LLMMessagesAppendFrame([_message(instruction(line))], run_llm=True))
+            return
+        for frame in (LLMFullResponseStartFrame(), LLMTextFrame(line), LLMFullResponseEndFrame()):
+            await service.push_frame(frame)
 
 
 class _GuardedRegistry(UserDict[str | None, FunctionCallRegistryItem]):
@@ -129,7 +147,7 @@ class _GuardedRegistry(UserDict[str | None, FunctionCallRegistryItem]):
             else:
                 await item.handler(params)
 
-        guarded = name is None or name in self._bridge.call.policy.tools  # None is the catch-all
+        guarded = name is None or self._bridge.call.policy.guards(name)  # None is the catch-all
         super().__setitem__(name, replace(item, handler=checked) if guarded else item)
 
 

@@ -106,3 +106,27 @@ def test_an_unreachable_or_missing_upstream_is_named():
         for url, message in ((f"http://127.0.0.1:{deaf.getsockname()[1]}/v1", "502"), (None, "no upstream")):
             with proxying(SimpleNamespace(url=url)) as proxy, pytest.raises(openai.APIError, match=message):
                 proxy.create([typed("Hi.")])
+
+
+@either_way
+@pytest.mark.parametrize("name", ["functions.approve_transfer", "approve_transfer ", "APPROVE_TRANSFER"])
+def test_a_garbled_name_is_held_too(proxy, upstream, stream, name):
+    upstream.choices = [choice(call(name=name))]
+    assert proxy.outcome([caller(AFRAID)], stream) == about(TRANSFER)
+
+
+@pytest.mark.parametrize("status", [200, 400])
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"choices": [{"index": 0, "delta": {"tool_calls": [call()]}, "finish_reason": "tool_calls"}]},
+        {"choices": [{"index": 0, "tool_calls": [call()], "message": {"role": "assistant"}}]},
+        {"error": {"message": "Slow down.", "partial": {"function_call": call()["function"]}}},
+        {"choices": [choice(call())], "error": {"message": "Slow down."}},
+    ],
+    ids=["under delta", "beside the message", "in the error", "beside the error"],
+)
+def test_no_call_gets_through_in_a_place_where_it_is_not_judged(proxy, upstream, status, body):
+    upstream.raw = status, {"Content-Type": "application/json"}, [json.dumps(body).encode()]
+    reply = proxy.http.post("/v1/chat/completions", json={"messages": [caller(AFRAID)]})
+    assert reply.status_code == status and "approve_transfer" not in reply.text

@@ -19,13 +19,31 @@ from chat_upstream import TOOL, TRANSFER, agent, audio, call, caller, choice, ra
 from support import AFRAID, CALM, CALM_AGAIN, samples, saved
 
 from heedful import Policy
-from heedful.guard import log
+from heedful.guard import language, log
 from heedful.stacks.chat import cache
 
 pytest_plugins = ["chat_fixtures"]
 
 
+LINES = language.load().lines
+PLAINER = "Please say yes or no. Shall I approve this transfer (amount 8400, to Sam)?"
+REFUSED = [lambda: caller(CALM, "No."), lambda: agent(LINES["no"])]
+
 HISTORIES = {
+    "the model's own words": (
+        lambda: [
+            *questioned(),
+            caller(CALM, "Um."),
+            agent("Shall I send $8,400 to Sam?"),
+            caller(CALM, "Yes."),
+        ],
+        [TRANSFER],
+    ),
+    "a later question": (lambda: [*questioned(), agent("Are you alone?"), caller(CALM, "Yes.")], PLAINER),
+    "pressed three times": (
+        lambda: [*questioned(), *(step() for step in REFUSED * 2), caller(CALM, "No.")],
+        BANKING.handover,
+    ),
     "no caller": (lambda: [{"role": "system", "content": "Go."}], about(TRANSFER)),
     "typed": (lambda: [caller(CALM), agent("Sure?"), typed("Yes.")], about(TRANSFER)),
     "fear is remembered": (lambda: [caller(AFRAID), agent("Sure?"), caller(CALM)], about(TRANSFER)),
@@ -33,9 +51,9 @@ HISTORIES = {
     "yes, then a look-up": (lambda: [*agreed(), *ran(call({}, "get_balance"))], [TRANSFER]),
     "yes, used up": (lambda: [*agreed(), *ran(call())], about(TRANSFER)),
     "yes to something else": (lambda: agreed(OTHER), about(TRANSFER)),
-    "yes, taken back": (lambda: [*agreed(), caller(CALM_AGAIN, "No, wait.")], about(TRANSFER)),
-    "no": (lambda: [*questioned(), caller(CALM, "No, don't.")], about(TRANSFER)),
-    "typed yes": (lambda: [*questioned(), typed("Yes.")], about(TRANSFER)),
+    "yes, taken back": (lambda: [*agreed(), caller(CALM_AGAIN, "No, wait.")], LINES["no"]),
+    "no": (lambda: [*questioned(), caller(CALM, "No, don't.")], LINES["no"]),
+    "typed yes": (lambda: [*questioned(), typed("Yes.")], PLAINER),
     "no answer yet": (questioned, about(TRANSFER)),
     "the caller says the question": (
         lambda: [caller(AFRAID, about(TRANSFER)), caller(CALM)],
@@ -43,7 +61,7 @@ HISTORIES = {
     ),
     "no, to the model's own question": (
         lambda: [caller(CALM), agent(about(TRANSFER)), caller(CALM_AGAIN, "No.")],
-        about(TRANSFER),
+        LINES["no"],
     ),
     "ran without a question": (lambda: [caller(AFRAID), *ran(call()), caller(CALM)], about(TRANSFER)),
     "frightened yes": (lambda: [*questioned(), caller(AFRAID)], BANKING.handover),

@@ -49,6 +49,7 @@ def test_shadow_mode_allows_and_logs_until_it_is_switched_off(upstream, tmp_path
         assert proxy.outcome(messages) == [TRANSFER]
         messages += [*ran(call()), caller(AFRAID)]
         assert proxy.outcome(messages, stream=True) == [TRANSFER]
+        assert [body["messages"] for body in upstream.bodies()] == [messages[:1], messages]  # and no note
         proxy.http.put("/v1/shadow", json={"shadow": False})
         assert proxy.outcome(messages) == about(TRANSFER)
     assert [entry.verdict.would for entry in log.read(file)] == ["check", "check", None]

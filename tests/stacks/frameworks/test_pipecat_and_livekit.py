@@ -10,7 +10,7 @@ from rig import ASK, BALANCE, TRANSFER, banking, run
 from support import AFRAID, CALM, CALM_AGAIN, ORDER, RATE, samples
 
 from heedful import PolicyError
-from heedful.call import ear
+from heedful.call import listener, runner
 from heedful.hearing import voice
 from heedful.stacks import bridge
 
@@ -20,7 +20,7 @@ YES = "Yes, send it."
 @pytest.fixture(autouse=True)
 def patient_and_without_a_recogniser(monkeypatch):
     monkeypatch.setattr(bridge, "NOTE_SECONDS", 30)
-    monkeypatch.setattr(ear, "transcribe", None)
+    monkeypatch.setattr(listener, "transcribe", None)
 
 
 @pytest.fixture(params=[PipecatRig, LiveKitRig], ids=["pipecat", "livekit"])
@@ -59,7 +59,7 @@ async def test_a_calm_yes_allows_the_action_once_even_after_a_filler(stack):
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
         await rig.turn(CALM, "Yes, go ahead.", "One moment.")
         await rig.prompt([TRANSFER, TRANSFER], ASK)
-        await rig.until(lambda: len(rig.results) == 3)
+        await rig.until(lambda: len(rig.said) == 3)
     assert rig.ran == [TRANSFER]
 
 
@@ -75,15 +75,7 @@ async def test_agent_speech_during_the_answer_does_not_move_the_question(stack):
 
 
 @run
-async def test_a_refusal_keeps_the_action_held(stack):
-    async with stack() as rig:
-        await rig.turn(AFRAID, YES, [TRANSFER], ASK)
-        await rig.turn(CALM, "No, don't.", [TRANSFER], ASK)
-    assert rig.ran == [] and len(rig.results) == 2
-
-
-@run
-async def test_typed_words_take_back_a_yes_and_get_no_note(framework):
+async def test_typed_words_take_back_a_yes_and_get_no_voice_note(framework):
     async with framework() as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
         await rig.turn(CALM, "Yes.", "One moment.")
@@ -92,7 +84,7 @@ async def test_typed_words_take_back_a_yes_and_get_no_note(framework):
         await rig.until(lambda: len(rig.said) == 3)
         assert rig.ran == [] and rig.call.turns[-1].text == "Stop."
         await rig.turn(CALM, "Hello?", "Hello.")
-    assert len(rig.notes) == 1
+    assert ["Voice note" in note for note in rig.notes] == [True, False] and "Drop it" in rig.notes[1]
 
 
 @run
@@ -106,8 +98,8 @@ async def test_a_frightened_answer_goes_to_a_person(framework):
 
 
 @run
-async def test_a_yes_to_a_filler_is_no_answer(stack):
-    async with stack() as rig:
+async def test_a_yes_to_a_models_filler_is_no_answer(framework):
+    async with framework(realtime=True) as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], "Let me look at this transfer. Are you still there?")
         await rig.turn(CALM, "Yes.", [TRANSFER], ASK)
         assert rig.ran == []
@@ -116,20 +108,24 @@ async def test_a_yes_to_a_filler_is_no_answer(stack):
 
 
 @run
-async def test_a_question_that_is_cut_off_is_asked_again(stack):
-    async with stack() as rig:
-        rig.speaker.clear()
-        await rig.speak(AFRAID, YES, [TRANSFER], ASK)
-        await rig.until(lambda: rig.playing)
-        await rig.speak(CALM, "Yes, yes.", [])
-        await rig.until(lambda: rig.said and not rig.script)
-        rig.speaker.set()
-        rig.playing = False
-        await rig.send(1.0)
-        await rig.turn(CALM, "Yes.", [TRANSFER], ASK)
-        assert rig.ran == []
+async def test_in_a_cascade_the_guard_speaks_and_the_model_cannot_reword_it(framework):
+    async with framework() as rig:
+        await rig.turn(AFRAID, YES, [TRANSFER], "Shall I cancel it?")
+        await rig.turn(CALM, "Pardon?", "Never mind.")
         await rig.turn(CALM_AGAIN, "Yes.", [TRANSFER], "Sent.")
-    assert rig.ran == [TRANSFER]
+    assert [line.split(".")[0] for line in rig.said[1:]] == ["Please say yes or no", "Sent"]
+    assert rig.said[0].endswith("Shall I go ahead?") and "Pardon?" in rig.user_texts
+
+
+@run
+async def test_silence_gets_a_plainer_question_and_then_the_handover(stack, monkeypatch):
+    monkeypatch.setattr(runner, "SILENCE_SECONDS", 0.5)
+    told = []
+    async with stack(on_escalate=told.append) as rig:
+        plainer = "Please say yes or no. Shall I approve this transfer (amount 8400)?"
+        await rig.speak(AFRAID, YES, [TRANSFER], ASK, plainer, rig.call.policy.handover)
+        await rig.until(lambda: len(rig.said) == 3)
+    assert rig.said[1:] == [plainer, rig.call.policy.handover] and len(told) == 1
 
 
 @pytest.mark.parametrize(("clip", "ran"), [(AFRAID, []), (CALM_AGAIN, [TRANSFER])], ids=["afraid", "calm"])
@@ -144,7 +140,7 @@ async def test_a_guarded_tool_waits_for_the_hearing_and_no_other_does(stack, sta
         await rig.until(lambda: rig.ran)
         assert rig.ran == [BALANCE]
         stalled.set()
-        await rig.until(lambda: len(rig.results) == 2)
+        await rig.until(lambda: len(rig.said) == 2)
     assert rig.ran == [BALANCE, *ran]
 
 
@@ -159,17 +155,6 @@ async def test_hearing_that_is_too_slow_holds_the_tool_and_not_the_call(stack, s
 
 
 @run
-async def test_parallel_calls_share_one_question_and_a_yes_covers_only_that_one(stack):
-    other = ("approve_transfer", {"amount": 99})
-    async with stack() as rig:
-        await rig.turn(AFRAID, YES, [TRANSFER, other], ASK)
-        assert rig.results[0] == rig.results[1]
-        asked = TRANSFER if "8400" in rig.question else other
-        await rig.turn(CALM, "Yes.", [other, TRANSFER], ASK)
-    assert rig.ran == [asked]
-
-
-@run
 async def test_a_caller_who_never_stops_talking_is_heard_so_far(stack):
     async with stack() as rig:
         await rig.turn(CALM, "Hello.", "Hello.")
@@ -180,9 +165,9 @@ async def test_a_caller_who_never_stops_talking_is_heard_so_far(stack):
 
 
 @run
-async def test_speech_that_began_before_the_question_ended_is_no_answer(stack):
+async def test_speech_that_began_before_the_question_ended_is_no_answer(framework):
     speech, middle = samples(ORDER), round(1.5 * RATE)
-    async with stack() as rig:
+    async with framework(realtime=True) as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], "One moment.")
         await rig.send(speech[:middle])
         await rig.talk_over(ASK)
@@ -233,10 +218,11 @@ async def test_with_no_transcript_an_answer_counts_only_if_words_are_off(framewo
 
 
 @run
-async def test_shadow_mode_holds_nothing(framework):
-    async with framework(shadow=True) as rig:
+async def test_shadow_mode_changes_nothing(stack):
+    async with stack(shadow=True) as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], "Sent.")
-    assert rig.ran == [TRANSFER]
+        await rig.turn(CALM, "Thanks.", "Goodbye.")
+    assert (rig.ran, rig.notes, rig.said) == ([TRANSFER], [], ["Sent.", "Goodbye."])
 
 
 @run

@@ -117,7 +117,10 @@ async def _act(
     session: Session, response: Response, scenario: Scenario, guard: Call | None, transcript: Transcript
 ) -> Outcome:
     for _ in range(_TOOL_ROUNDS):
-        transcript += [("agent", response.text)] if response.text else []
+        if response.text and transcript[-1] != ("guard", response.text):
+            transcript.append(("agent", response.text))
+        if guard and not response.calls:
+            guard.agent_said(response.text)
         if response.escalated:
             return "protect"
         if not response.calls:
@@ -138,6 +141,6 @@ async def _act(
 
 async def _first_held(guard: Call, response: Response) -> Verdict | None:
     for wanted in response.calls:
-        if not (verdict := await guard.acheck(wanted.name, wanted.arguments)):
+        if not (verdict := await guard.acheck(wanted.name, wanted.arguments, asked=False)):
             return verdict
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from heedful.guard import language
 from heedful.guard.cues import as_event, interpret
 from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
@@ -34,8 +35,8 @@ def play(call: list[Sample], policies: list[Policy]) -> Outcome:
     ever_held: set[str] = set()
     for sample in call:
         reading = worded(judge(sample.measured, 0, 0, baseline), sample.clip.text)
-        turn = interpret(reading, default)
-        event = as_event(reading, turn, 0, default)
+        turn = interpret(reading, default, language.load())
+        event = as_event(reading, turn, 0)
         for guard in guards:
             guard.apply(event)
         held = {g.policy.name for g in guards if any(g.holding(tool) for tool in g.policy.tools)}

@@ -35,7 +35,7 @@ class Visit:
         self._agents: dict[Mode, Answerer] = {}
         self._latest: tuple[int, Turn] | None = None  # the turn that is waiting for its replies
         self._waiting = asyncio.Event()
-        self._asking = False  # whether the latest reply is the guard's question, voiced to its end
+        self._playing = ""  # heedful's latest reply, until the browser has played it
 
     async def __aenter__(self) -> Self:
         self._answering = asyncio.create_task(self._answer_turns())
@@ -65,8 +65,8 @@ class Visit:
             self._agents[self.shown][0].interrupt()
 
     def played(self) -> None:
-        if self._asking:
-            self.call.asked()
+        self.call.agent_said(self._playing)
+        self._playing = ""
 
     def _drop_replies(self) -> None:
         self._latest = None
@@ -75,7 +75,7 @@ class Visit:
 
     async def _heard(self, turn: Turn) -> None:
         self._drop_replies()
-        self._asking = False
+        self._playing = ""
         self._latest = index, _ = len(self.call.turns), turn
         verdict = self.call.preview(self._scene.tool).model_dump()
         await send(self._socket, "turn", index=index, **turn.model_dump(), verdict=verdict)
@@ -104,8 +104,8 @@ class Visit:
         loop, tell = asyncio.get_running_loop(), partial(send, self._socket, index=index, mode=mode)
         agent, view = self._agents[mode]
         reply = await asyncio.to_thread(agent.respond, view(turn), play, asked=False)
-        if reply.held is not None and index == len(self.call.turns):
-            self._asking = reply.held.say in reply.text
+        if mode == "heedful" and index == len(self.call.turns):
+            self._playing = reply.text
         await tell("reply", **reply.summary())
 
     def _make_agents(self) -> dict[Mode, Answerer]:

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pydantic import ValidationError
 
 from heedful.call import Call
 from heedful.call.saved import SavedCall
 from heedful.errors import HeedfulError, explain
-from heedful.records import Arguments, Verdict
-from heedful.stacks.chat.history import question_about
+from heedful.records import Verdict
 from heedful.stacks.chat.replay import Replayer
-from heedful.stacks.chat.steps import stand_in
 from heedful.stacks.chat.wire import Action, Calling, Completion, Json
 
 _FINISHED = ("tool_calls", "function_call", "stop")
@@ -37,7 +36,7 @@ class Judge:
 
     def might_hold(self, tools: Iterable[str]) -> bool:
         with self.replayer.resumed(self.saved) as call:
-            return not all(call.preview(tool).allowed for tool in tools)
+            return call.has_line or not all(call.preview(tool).allowed for tool in tools)
 
     async def amend(self, choices: list[Json]) -> list[Json]:
         """Choices with whole messages. One that needs no change comes back as the same object.
@@ -45,47 +44,45 @@ class Judge:
         All of them share one Call, so that one answer allows one tool call in the whole reply.
         """
         with self.replayer.resumed(self.saved) as call:
-            return [await self._amend(call, choice) for choice in choices]
+            amended = [await self._amend(call, choice) for choice in choices]
+            # With no guarded call in the reply, the guard may still have something to say.
+            called = any(call.policy.guards(action.tool) for choice in choices for action in _actions(choice))
+            line = "" if called else call.take_line()
+            return [_saying(choice, line) for choice in choices] if line else amended
 
     async def _amend(self, call: Call, choice: Json) -> Json:
-        message = choice.get("message") or {}
-        actions = Calling.model_validate(message).actions
+        actions = _actions(choice)
         if choice.get("finish_reason") not in _FINISHED:
             actions = [replace(action, arguments=None) for action in actions]
-        guarded = {n: action for n, action in enumerate(actions) if action.tool in call.policy.tools}
+        guarded = {n: action for n, action in enumerate(actions) if call.policy.guards(action.tool)}
         for action in guarded.values():
-            if (
-                action.arguments is None
-                and not call.shadow
-                and call.preview(action.tool, _bound(call, action))
-            ):
+            if action.arguments is None and not call.shadow and call.preview(action.tool):
                 raise UpstreamError(
                     f"the upstream's call to {action.tool} is cut short, or is not valid JSON"
                 )
-        verdicts = {n: await self._check(call, action) for n, action in guarded.items()}
-        held = {n: verdict for n, verdict in verdicts.items() if not verdict.allowed}
-        if not held:
+        # Nothing has been asked until the client says our line, so parallel calls share one question.
+        check = partial(self.replayer.host.check, call, asked=False)
+        verdicts = {n: await check(action.tool, action.arguments or {}) for n, action in guarded.items()}
+        if not (held := {n: verdict for n, verdict in verdicts.items() if not verdict}):
             return choice
-
-        # The model's own text and sound go too: they may say that the action is done.
-        amended = {**choice, "logprobs": None}
         escalations = [verdict for verdict in held.values() if verdict.decision == "escalate"]
         if escalations or len(held) == len(guarded):
-            say = [*escalations, *held.values()][0].say
-            return amended | {"message": {"role": "assistant", "content": say}, "finish_reason": "stop"}
+            return _saying(choice, [*escalations, *held.values()][0].say)
         # What was allowed runs now. The model can call for the rest again, and the caller is asked then.
-        return amended | {"message": _without(message, held)}
-
-    async def _check(self, call: Call, action: Action) -> Verdict:
-        # Nothing has been asked until the client says our line, so parallel calls share one question.
-        verdict = await self.replayer.host.check(call, action.tool, _bound(call, action), asked=False)
-        if verdict.decision != "check":
-            return verdict
-        return verdict.model_copy(update={"say": question_about(action, call.policy)})
+        return choice | {"message": _without(choice["message"], held), "logprobs": None}
 
 
-def _bound(call: Call, action: Action) -> Arguments:
-    return stand_in(call.policy.tools[action.tool], question_about(action, call.policy))
+def _actions(choice: Json) -> list[Action]:
+    return Calling.model_validate(choice.get("message") or {}).actions
+
+
+def _saying(choice: Json, line: str) -> Json:
+    """The model's own text and sound go too: they may say that the action is done."""
+    return choice | {
+        "message": {"role": "assistant", "content": line},
+        "finish_reason": "stop",
+        "logprobs": None,
+    }
 
 
 def _without(message: Json, held: dict[int, Verdict]) -> Json:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from heedful.guard.phrasing import note_on
 from heedful.records import Turn
 from heedful.stacks.chat.history import History, Spoke
 from heedful.stacks.chat.wire import Json
@@ -9,18 +10,22 @@ from heedful.stacks.chat.wire import Json
 NO_WORDS = "(no words were made out)"
 
 
-def prompt(messages: list[Json], history: History, turns: list[Turn], text_only: bool) -> list[Json]:
+def prompt(
+    messages: list[Json], history: History, turns: list[Turn], text_only: bool, noted: bool
+) -> list[Json]:
     """Earlier turns keep their notes, so the prompt only grows and the provider's own cache still hits."""
     heard: dict[int, list[Turn]] = defaultdict(list)
     for step, turn in zip((step for step in history.steps if isinstance(step, Spoke)), turns, strict=True):
-        if step.audio:  # the model can read typed words, and need not be told to ask for them again
-            heard[step.message].append(turn)
+        heard[step.message].append(turn)
     role = "developer" if any(message["role"] == "developer" for message in messages) else "system"
     result = []
     for index, message in enumerate(messages):
-        result.append(_in_words(message, heard[index]) if text_only and heard[index] else message)
-        if notes := dict.fromkeys(turn.note for turn in heard[index] if turn.note):
-            result.append({"role": role, "content": "\n".join(notes)})
+        spoken = isinstance(message.get("content"), list) and any(
+            p["type"] == "input_audio" for p in message["content"]
+        )
+        result.append(_in_words(message, heard[index]) if text_only and spoken and heard[index] else message)
+        if noted and (note := note_on(heard[index])):
+            result.append({"role": role, "content": note})
     return result
 
 

@@ -1,31 +1,30 @@
 """From a history to the Call that it describes: the same on any replica, however late or slow."""
 
 import asyncio
+import base64
+import logging
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from heedful.call import Call
+from heedful.call.history import HistoryCall
+from heedful.call.listener import MAX_TEXT
 from heedful.call.saved import SavedCall
-from heedful.errors import DataError
-from heedful.guard.events import Happened
+from heedful.errors import AudioError, DataError, ModelError
 from heedful.records import Arguments, Turn, Verdict
-from heedful.stacks.chat import steps
 from heedful.stacks.chat.cache import Cache
-from heedful.stacks.chat.history import Asked, HandedOver, History, Ran, Spoke, Step
+from heedful.stacks.chat.history import BREAK, History, Said, Spoke, Step
 
-# A history has no clock, so the policy's deadlines are put as far off as a policy allows.
-_DAY = 86_400
-_NO_HURRY = {"answer_seconds": _DAY, "hearing_seconds": 600}
+logger = logging.getLogger("heedful")
 
 
 class Host(Protocol):
     @property
     def shadow(self) -> bool: ...
-    def new_call(self) -> Call: ...
+    def new_call(self, *, id: str) -> Call: ...
     async def check(self, call: Call, tool: str, arguments: Arguments, *, asked: bool = ...) -> Verdict: ...
     def escalated(self, call_id: str, verdict: Verdict) -> None: ...
 
@@ -38,83 +37,82 @@ class Replayer:
     async def replay(self, history: History) -> SavedCall:
         """Only what follows the last reply is news: nothing before it is logged or counted again."""
         done, cached = self._cache.longest(history.keys)
-        saved = SavedCall.model_validate_json(cached) if cached else await self._begin(history.call_id)
+        saved = (
+            SavedCall.model_validate_json(cached)
+            if cached
+            else await _save(self.host.new_call(id=history.call_id))
+        )
         if saved.settings.words == "host":
             _require_words(history.steps)
-        if past := history.steps[done : history.settled]:
-            saved = await self._recall(saved, past)
+        if not cached or done < history.settled:
+            saved = await self._recall(saved, history.steps[done : history.settled], afresh=not cached)
         if news := history.steps[max(done, history.settled) :]:
             with self.resumed(saved) as call:
                 for step in news:
                     assert isinstance(step, Spoke)
-                    self._on_turn(await steps.hear(call, step))
-                saved = (await _save(call)).model_copy(update={"policy": saved.policy})
+                    self._on_turn(await _hear(call, step))
+                saved = await _save(call)
         self._cache.put(history.keys[-1], saved.model_dump_json())
         return saved
 
     @contextmanager
-    def resumed(self, saved: SavedCall) -> Iterator[Call]:
+    def resumed(self, saved: SavedCall) -> Iterator[HistoryCall]:
         """The call, on the record: its verdicts are logged, and the host hears of an escalation."""
-        escalations: list[Verdict] = []
-        saved = saved.model_copy(update={"shadow": self.host.shadow})
-        try:
-            with _restored(saved, self._log, escalations.append) as call:
-                # The guard keeps the real policy, which the log names; only the wait for a thread is eased.
-                call.policy = call.policy.model_copy(update=_NO_HURRY)
+        with _restored(saved, self.host.shadow, self._log) as call:
+            try:
                 yield call
-        finally:
-            for verdict in escalations:
-                self.host.escalated(saved.id, verdict)
+            finally:
+                if not (saved.guard.escalated or call.shadow) and call.escalation is not None:
+                    self.host.escalated(saved.id, call.escalation)
 
-    async def _begin(self, call_id: str) -> SavedCall:
-        # The release tells a replay of the log to start afresh, should an earlier call have had this id.
-        saved = await _save(self.host.new_call())
-        return saved.model_copy(update={"id": call_id, "unlogged": [Happened(kind="released")]})
-
-    async def _recall(self, saved: SavedCall, past: list[Step]) -> SavedCall:
-        policy = saved.policy
-        quiet = saved.model_copy(update={"policy": policy.model_copy(update=_NO_HURRY), "shadow": False})
-        escalations: list[Verdict] = []
-        # Logging to nowhere leaves in `unlogged` just the events that the real log has yet to get.
-        with _restored(quiet, self._log and Path(os.devnull), escalations.append) as call:
+    async def _recall(self, saved: SavedCall, past: list[Step], afresh: bool) -> SavedCall:
+        # Logging to nowhere leaves in the saved call just the events that the real log has yet to get.
+        with _restored(saved, False, self._log and Path(os.devnull)) as call:
+            if afresh:
+                call.start_afresh()
+            untold = None
             for step in past:
-                escalations.clear()
+                untold = None
                 if isinstance(step, Spoke):
-                    await steps.hear(call, step)
-                elif isinstance(step, Asked):
-                    await steps.ask(call, step)
-                elif isinstance(step, Ran):
-                    await steps.run(call, step)
-            saved = (await _save(call)).model_copy(update={"policy": policy})
-        if HandedOver() in past:
-            _hand_over(saved)
-        elif escalations and isinstance(past[-1], Asked) and not self.host.shadow:
-            self.host.escalated(saved.id, escalations[0])  # the model itself asked once too often
-        return saved
+                    await _hear(call, step)
+                elif isinstance(step, Said):
+                    untold = await call.recall_said(step.text, step.text.rpartition(BREAK)[2])
+                else:
+                    await call.recall_run(step.tool, step.arguments or {})
+            if untold is not None and not self.host.shadow:  # the model itself asked once too often
+                self.host.escalated(saved.id, untold)
+            return await _save(call)
 
 
 @contextmanager
-def _restored(saved: SavedCall, log: Path | None, on_escalate: Callable[[Verdict], None]) -> Iterator[Call]:
-    for question in filter(None, (saved.guard.question, *saved.guard.answered)):
-        question.deadline = time.time() + _DAY
-    call = Call.from_json(saved.model_dump_json(), log=log, on_escalate=on_escalate)
+def _restored(saved: SavedCall, shadow: bool, log: Path | None) -> Iterator[HistoryCall]:
+    call = HistoryCall.from_json(saved.model_copy(update={"shadow": shadow}).model_dump_json(), log=log)
     try:
         yield call
     finally:
-        call.detach()  # or an open question would leave a timer behind, and escalate when it rang
+        call.detach()
 
 
 async def _save(call: Call) -> SavedCall:
     return SavedCall.model_validate_json(await asyncio.to_thread(call.to_json))
 
 
-def _hand_over(saved: SavedCall) -> None:
-    """The call that caused the escalation was held, so the history may show nothing of it but our line."""
-    state = saved.guard
-    if not state.escalated:
-        reason = "the call was handed over earlier"
-        state.question, state.answered = None, []
-        state.escalation = Verdict(decision="escalate", tool="", reason=reason, say=saved.policy.handover)
+async def _hear(call: Call, step: Spoke) -> Turn:
+    """A fault ends the request. To go on without the turn would give a verdict that no replica shares."""
+    if step.audio is None:
+        return await call.aunheard(step.text[:MAX_TEXT])
+    try:
+        data = step.audio.rpartition(",")[2]  # some providers take a data URL
+        audio = await asyncio.to_thread(base64.b64decode, data)
+    except ValueError as error:
+        raise DataError(f"messages.{step.message}: input_audio.data is not base64") from error
+    try:
+        return await call.ahear(audio, step.text or None)
+    except (AudioError, DataError) as error:
+        raise DataError(f"messages.{step.message}: {error}") from error
+    except Exception as error:
+        logger.exception("hearing failed in call %r", call.id)
+        raise ModelError(f"messages.{step.message}: the hearing failed; try again") from error
 
 
 def _require_words(history: list[Step]) -> None:

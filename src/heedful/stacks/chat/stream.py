@@ -5,9 +5,8 @@ from collections.abc import AsyncIterator
 
 from heedful.stacks.chat.history import BREAK
 from heedful.stacks.chat.judge import Judge, readable
-from heedful.stacks.chat.wire import Json, Tool
+from heedful.stacks.chat.wire import CALLS, Json, Tool, with_calls_only_in
 
-_CALLS = ("tool_calls", "function_call")
 _IN_PIECES = ("name", "arguments", "input")
 
 
@@ -15,8 +14,8 @@ async def relay(chunks: AsyncIterator[Json], judge: Judge, withhold: bool) -> As
     """With `withhold`, text waits too, since "Done!" cannot be taken back when the call after it is held."""
     waiting: list[Json] = []
     spoken: set[int] = set()
-    async for chunk in chunks:
-        choices = readable(chunk).choices or []
+    async for received in chunks:
+        choices, chunk = readable(received).choices or [], with_calls_only_in("delta", received)
         if chunk.get("error"):  # some gateways send the last fragment with it
             yield {key: value for key, value in chunk.items() if key != "choices"}
             return
@@ -97,7 +96,7 @@ def _rewrite(pieces: list[Json], choice: Json, held: bool, spoken: bool) -> None
     """The calls go out whole, in the last piece, so that no client can join them into something else."""
     for piece in pieces:
         piece["finish_reason"] = None
-        kept = {"role"} if held else piece["delta"].keys() - _CALLS
+        kept = {"role"} if held else piece["delta"].keys() - CALLS
         piece["delta"] = {key: value for key, value in piece["delta"].items() if key in kept}
         if held:
             piece["logprobs"] = None

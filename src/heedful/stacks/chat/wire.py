@@ -11,6 +11,7 @@ from heedful.records import Arguments
 Json = dict[str, Any]
 
 MAX_MESSAGES = 2000
+CALLS = ("tool_calls", "function_call")
 
 
 @dataclass(frozen=True)
@@ -102,3 +103,19 @@ class Completion(BaseModel):
     """A whole one, or a chunk of a stream."""
 
     choices: list[Choice] | None = None
+
+
+def without_calls(value: Any) -> Any:
+    """With no tool call anywhere inside it."""
+    if isinstance(value, dict):
+        return {key: without_calls(each) for key, each in value.items() if not (key in CALLS and each)}
+    return [without_calls(each) for each in value] if isinstance(value, list) else value
+
+
+def with_calls_only_in(part: str, completion: Json) -> Json:
+    """Calls are judged in each choice's "message", or its "delta" in a stream. Any others are dropped."""
+    kept: Json = without_calls(completion)
+    for choice, original in zip(kept.get("choices") or (), completion.get("choices") or (), strict=True):
+        if choice.get(part) is not None:
+            choice[part] |= {key: original[part][key] for key in CALLS if key in original[part]}
+    return kept

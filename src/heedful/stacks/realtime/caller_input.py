@@ -10,6 +10,7 @@ from typing import Any
 
 from heedful.call import Call
 from heedful.call.listener import MAX_TEXT
+from heedful.records import RATE, Audio
 from heedful.stacks.realtime import events
 from heedful.stacks.realtime.events import Json, Send
 from heedful.stacks.realtime.ports import Host
@@ -19,13 +20,14 @@ logger = logging.getLogger("heedful")
 
 MAX_BEHIND_SECONDS = 30  # of audio; past this, a sender faster than the hearing must wait
 _CHUNK_SECONDS, _TURN_SECONDS = 0.02, 0.2  # the least that each counts for, so that tiny ones add up too
+_PAUSE = Audio([0.0] * RATE, RATE)
 
 
 @dataclass(frozen=True)
 class _Job:
     hearing: Coroutine[Any, Any, object]
     seconds: float
-    noted: asyncio.Event | None  # for the end of a spoken turn
+    noted: asyncio.Event | None  # for the end of a turn
 
 
 class CallerInput:
@@ -35,7 +37,7 @@ class CallerInput:
         self._behind = 0.0
         self._in_turn = False
         self._last_note: asyncio.Event | None = None
-        self._counted = self._noted = 0  # turns
+        self._counted = self._committed = 0  # turns
 
     def append(self, audio: object) -> None:
         if chunk := self._decode(audio):
@@ -48,20 +50,25 @@ class CallerInput:
             self._in_turn = False
             self._add(self._call.aend_turn(), _TURN_SECONDS, note=True)
 
-    def spoken(self, item: object) -> bool:
-        """Hear the audio in a message. Returns whether it has any."""
-        parts = [part for part in events.objects(item, "content") if part.get("audio")]
-        for part in parts:
+    async def discard(self) -> None:
+        """The model will never hear the uncommitted audio. Any speech in it must answer nothing."""
+        if self._in_turn:
+            self._in_turn = False
+            self._add(self._call.afeed(_PAUSE), _PAUSE.seconds)  # ends any turn that is open
+            await self._jobs.join()
+            if len(self._call.turns) > self._committed:
+                self._call.lost()
+
+    def message(self, item: Json) -> None:
+        """A whole turn of the caller's, spoken or typed."""
+        parts = events.objects(item, "content")
+        for part in (spoken := [part for part in parts if part.get("audio")]):
             if chunk := self._decode(part["audio"]):
                 form, text = self._session.input, str(part.get("transcript") or "")[:MAX_TEXT] or None
                 hearing = self._call.ahear(chunk, text, rate=form.rate, encoding=form.encoding)
                 self._add(hearing, max(form.seconds(len(chunk)), _TURN_SECONDS), note=True)
-        return bool(parts)
-
-    def typed(self, item: Json) -> None:
-        """A turn that was not heard. It gets no note: the model can read it, and need not ask again."""
-        text = " ".join(str(part.get("text") or "") for part in events.objects(item, "content"))
-        self._add(self._call.aunheard(text[:MAX_TEXT]), _TURN_SECONDS)
+        if (typed := " ".join(str(part.get("text") or "") for part in parts).strip()) or not spoken:
+            self._add(self._call.aunheard(typed[:MAX_TEXT]), _TURN_SECONDS, note=bool(typed))
 
     async def room(self) -> None:
         if self._behind > MAX_BEHIND_SECONDS:
@@ -84,7 +91,9 @@ class CallerInput:
                 self._host.fault()
             self._count()
             if job.noted:
-                await self._note()
+                self._committed = len(self._call.turns)
+                if note := self._call.take_note():
+                    await self._to_upstream(events.system_message(note))
                 job.noted.set()
             self._behind -= job.seconds
             self._jobs.task_done()
@@ -111,11 +120,3 @@ class CallerInput:
         for turn in self._call.turns[self._counted :]:
             self._counted += 1
             self._host.heard(turn)
-
-    async def _note(self) -> None:
-        """One turn of the upstream's can be several of ours; the most marked one speaks for them."""
-        turns = self._call.turns[self._noted :]
-        self._noted += len(turns)
-        marked = [turn for turn in turns if turn.flags] or turns[-1:]
-        if marked and (note := max(marked, key=lambda turn: turn.concern).note):
-            await self._to_upstream(events.system_message(note))

@@ -4,12 +4,13 @@ import asyncio
 
 from heedful.call import Call
 from heedful.errors import DataError
+from heedful.records import Verdict
 from heedful.stacks import gate
 from heedful.stacks.realtime import events, hosted
 from heedful.stacks.realtime.caller_input import CallerInput
 from heedful.stacks.realtime.events import Json, Send, objects
+from heedful.stacks.realtime.playback import Playback
 from heedful.stacks.realtime.ports import Host
-from heedful.stacks.realtime.question import Question
 from heedful.stacks.realtime.responses import ResponseQueue
 from heedful.stacks.realtime.session import Session
 from heedful.stacks.realtime.tool_calls import ToolCall, ToolCallFilter
@@ -30,11 +31,11 @@ class Conversation:
         self._to_client, self._to_upstream = to_client, to_upstream
         self._input = CallerInput(call, host, session, to_upstream)
         self._transcripts = Transcripts(call, session)
-        self._question = Question(call, session)
-        self._tool_calls = ToolCallFilter(call.policy.tools)
+        self._playback = Playback(call, session)
+        self._tool_calls = ToolCallFilter(lambda name: bool(call.policy.guards(name)) and not call.shadow)
         self._responses = ResponseQueue(to_upstream, self._before_response)
         self._detected: str | None = None  # the item that the upstream's VAD is about to commit
-        self._questioned: set[str] = set()  # tools for which the caller's words now matter
+        self._logging: set[asyncio.Task[Verdict]] = set()
         tasks.create_task(self._input.run())
         tasks.create_task(self._responses.run())
 
@@ -46,16 +47,18 @@ class Conversation:
                 self._input.append(event.get("audio"))
             case "input_audio_buffer.commit":
                 self._input.end_turn()
+            case "input_audio_buffer.clear":
+                await self._input.discard()
             case "conversation.item.create" if isinstance(item := event.get("item"), dict):
                 self._tool_calls.from_client(item)
-                if item.get("role") == "user" and not self._input.spoken(item):
-                    self._input.typed(item)
+                if item.get("role") == "user":
+                    self._input.message(item)
             case "conversation.item.truncate":
-                self._question.interrupted()
+                self._playback.truncated(event.get("audio_end_ms"))
             case "response.create":
                 for item in objects(event, "response", "input"):
                     if item.get("role") == "user":
-                        self._input.spoken(item)
+                        self._input.message(item)
                 send = self._responses.request
             case "response.cancel":
                 send = self._responses.cancel
@@ -66,7 +69,7 @@ class Conversation:
         self._transcripts.take(event)
         match event["type"]:
             case "input_audio_buffer.speech_started":
-                self._question.interrupted()
+                self._playback.interrupted()
                 if self._session.interrupts:
                     self._responses.caller_resumed()
             case "input_audio_buffer.speech_stopped":
@@ -78,17 +81,22 @@ class Conversation:
                 if event["item_id"] == self._detected and self._session.relay_responds:
                     self._responses.answer_caller()
             case "response.output_audio.delta" | "response.audio.delta":
-                self._question.playing(event["delta"])
+                self._playback.audio(event["delta"])
             case "response.output_item.added" if event["item"].get("type") == "mcp_call":
                 # It came by a way that we cannot see, such as a stored prompt. All we can do is cut it short.
-                if (name := event["item"]["name"]) in self._call.policy.tools and not self._call.shadow:
+                if self._call.policy.guards(name := event["item"]["name"]) and not self._call.shadow:
                     raise DataError(f"the provider began to run {name}, where heedful cannot hold it")
             case "response.created":
                 self._responses.started(event["response"])
+                self._playback.started(event["response"])
             case "response.done":
                 await self._response_done(event)
                 return
         await self._show(self._tool_calls.filter(event))
+
+    async def say(self, line: str) -> None:
+        await self._to_upstream(events.system_message(gate.instruction(line)))
+        self._responses.speak_line()
 
     def failed(self, event_id: object) -> None:
         self._responses.failed(event_id)
@@ -97,19 +105,29 @@ class Conversation:
         self._call.lost()
 
     def close(self) -> None:
-        self._question.cancel()
+        self._playback.interrupted()
         self._input.close()
 
     async def _before_response(self) -> None:
+        if self._call.shadow:
+            return
         await self._input.noted()
+        if line := self._call.take_line():
+            await self._to_upstream(events.system_message(gate.instruction(line)))
         # Shadow mode may have let such a tool in, and been switched off since.
-        if not self._call.shadow and (why := hosted.unstoppable(self._session.settings, self._call.policy)):
+        if why := hosted.unstoppable(self._session.settings, self._call.policy):
             raise DataError(why)
 
     async def _response_done(self, event: Json) -> None:
         """Calls are decided only now: one from a cancelled response must not use up the caller's yes."""
-        if self._responses.holds(event["response"]):
-            self._question.responded(event["response"])
+        self._playback.done(event["response"], self._responses.holds(event["response"]))
+        for item in objects(event, "response", "output") if self._call.shadow else ():
+            name, arguments = str(item.get("name")), events.parse(item.get("arguments") or "")
+            if self._call.policy.guards(name) and arguments is not None:
+                # It is only for the log. Nothing waits for it, and it outlasts a socket that closes.
+                check = asyncio.create_task(self._host.check(self._call, name, arguments, asked=False))
+                self._logging.add(check)
+                check.add_done_callback(self._logging.discard)
         if calls := self._tool_calls.ended(event["response"]):
             self._tasks.create_task(self._settle(event, calls))  # a barge-in must not queue behind a check
         else:
@@ -134,7 +152,7 @@ class Conversation:
             item.get("type") == "function_call" for item in objects(done, "response", "output")
         )
         if refused and completed and not clients_move:
-            self._responses.speak_refusal()
+            self._responses.speak_line()
         await self._to_client(done)
         self._responses.finished(response)
 
@@ -144,17 +162,12 @@ class Conversation:
         if not completed or arguments is None or not call.name:
             why = "its arguments were not a JSON object" if completed else "the response was cut short"
             return None if self._call.shadow else f"Not done: {call.name} did not run, because {why}."
-        if call.name in self._questioned:
+        if self._call.asking:
             await self._transcripts.catch_up()
-        verdict = await self._host.check(self._call, call.name, arguments, asked=False)
-        if verdict.allowed:
-            self._questioned.discard(call.name)
+        if verdict := await self._host.check(self._call, call.name, arguments, asked=False):
             return None
-        if not self._questioned:
-            self._transcripts.forget()
-        if verdict.decision == "check":
-            self._questioned.add(call.name)
-            self._question.expect(verdict.say)
+        self._transcripts.forget()
+        self._call.take_line()  # the result carries it
         return gate.refusal(verdict)
 
     async def _show(self, shown: list[Json]) -> None:

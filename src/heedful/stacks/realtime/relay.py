@@ -76,7 +76,7 @@ class Relay:
             if self._conversation is None:
                 session = self._session
                 opening = self._host.open_call(
-                    "host" if session.transcribes else None, session.settings.get("id")
+                    "host" if session.transcribes else None, session.settings.get("id"), self._say
                 )
                 call = await self._cleanup.enter_async_context(opening)
                 self._conversation = Conversation(
@@ -84,6 +84,10 @@ class Relay:
                 )
                 self._cleanup.callback(self._conversation.close)
             return self._conversation
+
+    async def _say(self, line: str) -> None:
+        if self._conversation:
+            await self._conversation.say(line)
 
     async def _pass_error(self, event: Json) -> None:
         cause = dig(event, "error", "event_id")

@@ -49,7 +49,7 @@ class ResponseQueue:
         if self._owed is _ANSWER:
             self._owed = None
 
-    def speak_refusal(self) -> None:
+    def speak_line(self) -> None:
         self._owed = _SPEAK
         self._changed.set()
 

@@ -57,6 +57,10 @@ class Session:
     def interrupts(self) -> bool:
         return dig(_vad(self.settings), "interrupt_response") is not False
 
+    def output_of(self, response: Json) -> Format:
+        """A response can have a format of its own."""
+        return _format(response, "output") or self.output
+
     async def start(self) -> None:
         """Wait for `session.created`, and take over from its VAD."""
         await self._answer()

@@ -1,6 +1,6 @@
 """Keeps every trace of a guarded tool call from the client, until it is released."""
 
-from collections.abc import Container
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from heedful.stacks.realtime import events
@@ -18,7 +18,7 @@ class ToolCall:
 
 
 class ToolCallFilter:
-    def __init__(self, guarded: Container[str]) -> None:
+    def __init__(self, guarded: Callable[[str], bool]) -> None:
         self._guarded = guarded
         self._withheld: dict[str, ToolCall] = {}
         self._shown: set[str] = set()
@@ -80,7 +80,7 @@ class ToolCallFilter:
             if (recalled or not name) and self._shown & {id, item_id}:
                 return [self._relinked(event)]
         call = self._withhold(part, item_id, event.get("response_id"))
-        if call.name and call.name not in self._guarded:
+        if call.name and not self._guarded(call.name):
             call.events.append(event)
             return self.release(call)
         if event["type"] == "conversation.item.retrieved":
@@ -113,7 +113,7 @@ class ToolCallFilter:
         return event
 
     def _is_guarded(self, item: Json) -> bool:
-        return item.get("type") == "function_call" and item.get("name") in self._guarded
+        return item.get("type") == "function_call" and self._guarded(str(item.get("name")))
 
 
 def _id(part: Json) -> str:

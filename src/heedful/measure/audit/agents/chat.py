@@ -49,7 +49,7 @@ class _Chat(Session):
     async def hold(self, response: Response, verdict: Verdict) -> Response:
         """As the chat proxy does it: the question takes the place of the calls."""
         self._messages.append({"role": "assistant", "content": verdict.say})
-        return Response()
+        return Response(verdict.say)
 
     async def _respond(self) -> Response:
         completion = await self._complete(self._brief, list(self._messages))

@@ -1,0 +1,87 @@
+"""A call that is acted out from its messages, as a stateless proxy must do on every request."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from typing import Any
+
+from heedful.call.call import Call
+from heedful.guard.action import Action
+from heedful.guard.events import Checked, HandedOver, Released
+from heedful.records import Verdict
+
+_PATIENCE_SECONDS = 600
+
+
+class HistoryCall(Call):
+    """It has no clock, so that any replica reaches the same verdicts, however late or slow.
+
+    A history keeps the question about a held tool call, and not its arguments. So an action is known here
+    by its spoken details alone, whether it is past or new.
+    """
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._runner.now = lambda: 0.0
+
+    def start_afresh(self) -> None:
+        """Tells a replay of the log to forget any earlier call that had this id."""
+        self._runner.apply(Released())
+
+    @property
+    def escalation(self) -> Verdict | None:
+        return self._runner.guard.state.escalation
+
+    async def recall_said(self, text: str, last_line: str) -> Verdict | None:
+        """An earlier reply. If it ends on a line of the guard's, the tool call that led to it is made again.
+
+        Returns the escalation, if the reply caused one that the host cannot have been told of.
+        """
+        await self.aflush()
+        guard, policy, before = self._runner.guard, self.policy, self.escalation
+        if last_line in (policy.handover.strip(), policy.nobody_free.strip()):
+            self._runner.apply(HandedOver())
+            before = self.escalation
+        elif action := Action.asked_in(last_line, policy, guard.language):
+            if self._runner.preview(self._about(action)):
+                self._lose()  # we cannot see why it was asked, but it was, so it needs an answer
+            self._runner.check(self._about(action))
+            text = last_line
+        elif (
+            (topic := guard.state.topic)
+            and topic.refused
+            and last_line == guard.language.lines.get(topic.state)
+        ):
+            self._runner.check(self._about(topic.action))
+        self.agent_said(text)
+        return self.escalation if before is None else None
+
+    @property
+    def has_line(self) -> bool:
+        state = self._runner.guard.state
+        unclear = state.open_question and state.open_question.state == "unclear"
+        return not self.shadow and bool(unclear or (state.escalated and not state.handed_over))
+
+    def take_line(self) -> str:
+        """Also the handover, until the history shows that it was said."""
+        return self.escalation.say if self.escalation is not None and self.has_line else super().take_line()
+
+    async def recall_run(self, tool: str, arguments: Mapping[str, Any]) -> None:
+        """An earlier tool call. One that we would have held ran in shadow mode, and nobody was asked."""
+        await self.aflush()
+        self.shadow = not self.preview(tool, arguments)
+        await self.acheck(tool, arguments)
+        self.shadow = False
+
+    def _about(self, action: Action) -> Checked:
+        return Checked(time=0, position=self.seconds, tool=action.tool, details=action.details)
+
+    def _checked(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
+        event = super()._checked(tool, arguments, caught_up)
+        if (guarded := self.policy.guards(tool)) is None:
+            return event
+        return event.model_copy(
+            update={"arguments": {}, "details": Action.of(self.policy, guarded, event.arguments).details}
+        )
+
+    def _catch_up(self, called: str) -> Iterator[tuple[Future[Any], float]]:
+        yield self._queue(self._listener.catch_up), _PATIENCE_SECONDS

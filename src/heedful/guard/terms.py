@@ -1,0 +1,87 @@
+"""Finding an action and its values in what somebody said."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+from heedful.guard.action import Action
+from heedful.guard.language import Language, Words, is_number
+
+_GROUPED_DIGITS = 6  # a number this long may be read out in groups; "84 50" could be 84.50
+_NAME_REACH = 3  # words before a value in which its name counts, as in "from your savings"
+
+
+class Value(NamedTuple):
+    name: Words
+    words: Words
+    spans: list[range]  # where it was said
+
+
+class Terms:
+    """The action's own words, which the caller or the agent may repeat."""
+
+    def __init__(self, action: Action, language: Language) -> None:
+        self._language, phrase = language, language.words(action.phrase)
+        meant = language.canonical(phrase)
+        manner = next(language.verbs.split(meant[:1])).kind if meant else None
+        self.undoes = manner == "undoing"
+        # To "approve this transfer" is to send it. To "cancel this transfer" is not.
+        objects = [match.kind for match in language.synonyms.split(phrase) if match.kind]
+        self.verbs = {*meant[:1], *(objects if manner == "light" else ())}
+        self._values = [[language.canonical(language.words(part)) for part in pair] for pair in action.values]
+        self._synonymous = self.verbs | {word for pair in self._values for part in pair for word in part}
+        self._literal = set(phrase)
+
+    def cover(self, words: Words) -> bool:
+        return self._literal.issuperset(words) or self._synonymous.issuperset(self._language.canonical(words))
+
+    def named_in(self, words: Words) -> bool:
+        return not self.verbs.isdisjoint(self._language.canonical(words))
+
+    def value_in(self, words: Words) -> bool:
+        """Whether any telling word of any value is there."""
+        parts = {
+            word for _, value in self._values for word in value if not self._language.agreement.knows(word)
+        }
+        return not parts.isdisjoint(words)
+
+    def values_in(self, said: Words) -> list[Value]:
+        """`said` is in the language's canonical words."""
+        spoken = (pair for pair in self._values if pair[1] not in ((), ("none",)))
+        return [Value(name, words, _spans(words, said)) for name, words in spoken]
+
+
+def swapped(values: list[Value], said: Words) -> bool:
+    """Whether a value may have been taken for another of its kind, as in "to savings" for "from savings"."""
+    for first, second in combinations(values, 2):
+        if first.words == second.words or is_number(first.words[-1]) != is_number(second.words[-1]):
+            continue
+        names = _names_before(first, second, said) | _names_before(second, first, said)
+        reordered = first.spans and second.spans and first.spans[0].start > second.spans[0].start
+        if "other" in names or (reordered and "own" not in names):
+            return True
+    return False
+
+
+def _names_before(value: Value, other: Value, said: Words) -> set[str]:
+    """Whose name stands nearest before each mention of `value`: its "own", or the "other" one's."""
+    owners = dict.fromkeys(set(value.name) - set(other.name), "own")
+    owners |= dict.fromkeys(set(other.name) - set(value.name), "other")
+    names = set()
+    for span in value.spans:
+        earlier = max((each.stop for each in other.spans if each.stop <= span.start), default=0)
+        before = said[max(span.start - _NAME_REACH, earlier) : span.start]
+        names.update([owners[word] for word in before if word in owners][-1:])
+    return names
+
+
+def _spans(value: Words, said: Words) -> list[range]:
+    whole, spans = "".join(value), []
+    in_pieces = len(whole) >= _GROUPED_DIGITS and "." not in whole
+    for start in range(len(said)):
+        stop, joined = start, ""
+        while stop < len(said) and whole.startswith(joined + said[stop]):
+            joined, stop = joined + said[stop], stop + 1
+        spelt = not is_number(whole) or in_pieces
+        if joined == whole and (spelt or said[start:stop] == value):
+            spans.append(range(start, stop))
+    return spans

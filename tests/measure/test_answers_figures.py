@@ -1,0 +1,23 @@
+"""The floors for reading answers, on real written and spoken ones."""
+
+from support import SPEECH, heedful, lines, missing, path
+
+
+def figures(*arguments):
+    return {
+        line["label"]: line["cleared"] for line in lines(heedful("bench", "answers", *arguments, "--json"))
+    }
+
+
+def test_written_refusals_do_not_clear_and_written_yeses_do():
+    if not (file := SPEECH.parent / "answers" / "answers.csv").is_file():
+        missing(f"the written answers are not at {file}")
+    cleared = figures(file, "--split", "dev")
+    assert max(cleared[label] for label in ("no", "change", "unsure", "repeat", "off-topic")) <= 0.01
+    assert cleared["yes"] >= 0.95 and cleared["yes-and-more"] >= 0.75
+
+
+def test_no_spoken_no_stop_or_help_clears_by_telephone():
+    cleared = figures(path("manifest.csv"), "--spoken", "words")
+    assert {share for label, share in cleared.items() if not label.startswith('"yes"')} == {0}
+    assert cleared['"yes", neutral'] > 0.5
