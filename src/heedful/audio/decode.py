@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from heedful.audio.raw import raw_format
+from heedful.audio.raw import raw_format, raw_layout
 from heedful.errors import AudioError, NotAudioError
 from heedful.records import MAX_CHANNELS, Audio
 
@@ -35,12 +35,16 @@ _OPTIONS = {
 
 @dataclass(frozen=True)
 class Recording:
-    """Audio that can be read more than once. `rate` and `encoding` are for headerless audio alone."""
+    """Audio that can be read more than once.
+
+    `rate`, `encoding` and `channels` are for headerless audio alone.
+    """
 
     source: Source
     rate: int | None = None
     encoding: str | None = None
     max_seconds: float = MAX_SECONDS
+    channels: int | None = None
 
     def blocks(self) -> Iterator[Audio]:
         """Consecutive pieces, each shaped (frames, channels)."""
@@ -84,11 +88,12 @@ class Recording:
             raise NotAudioError("the file is empty")
         file.seek(0)
         name, options = None, dict(_OPTIONS)
-        if self.rate is not None or self.encoding is not None:
+        if (self.rate, self.encoding, self.channels) != (None, None, None):
             if start in (b"RIFF", b"OggS", b"fLaC"):
-                raise AudioError("this file has a header, so leave out the rate and the encoding")
+                raise AudioError("this file has a header, so leave out the rate, encoding and channels")
             rate, name = raw_format(self.rate, self.encoding)
             options["sample_rate"] = str(rate)
+            options["ch_layout"] = raw_layout(self.channels)
         try:
             return av.open(unnamed, "r", name, options, metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:

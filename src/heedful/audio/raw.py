@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heedful.errors import AudioError
-from heedful.records import Audio, check_rate
+from heedful.records import MAX_CHANNELS, Audio, check_rate
 
 # FFmpeg's name for each encoding, under the names that people and protocols use.
 _FORMATS = {
@@ -26,6 +26,15 @@ def raw_format(rate: int | None, encoding: str | None) -> tuple[int, str]:
     if name not in _FORMATS:
         raise AudioError(f"unknown encoding {encoding!r}: use mulaw, alaw or pcm16")
     return check_rate(rate), _FORMATS[name]
+
+
+def raw_layout(channels: int | None) -> str:
+    """Check a stated number of interleaved channels; return FFmpeg's name for so many."""
+    if channels is None:
+        return "mono"
+    if channels not in range(1, MAX_CHANNELS + 1):
+        raise AudioError(f"channels is how many the audio has, from 1 to {MAX_CHANNELS}, not {channels!r}")
+    return f"{int(channels)}c"
 
 
 @cache

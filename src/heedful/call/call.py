@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from heedful.audio import channels
+from heedful.audio.channels import load, stream
 from heedful.audio.decode import MAX_SECONDS, Recording, Source
 from heedful.call.callbacks import Callbacks, OnEscalate, OnSay, safe_reader
 from heedful.call.intake import Intake
@@ -114,9 +114,11 @@ class Call:
         channel: int | None = None,
         rate: int | None = None,
         encoding: str | None = None,
+        channels: int | None = None,
     ) -> Turn:
         """One whole turn. `text=None` transcribes it; `text=""` goes by the voice alone."""
-        return self._result(self._hear(audio, text, channel=channel, rate=rate, encoding=encoding))
+        hearing = self._hear(audio, text, channel=channel, rate=rate, encoding=encoding, channels=channels)
+        return self._result(hearing)
 
     def ahear(self, audio: Source, text: str | None = None, **options: Any) -> Later[Turn]:
         return self._later(self._hear(audio, text, **options))
@@ -135,12 +137,13 @@ class Call:
         channel: int | None = None,
         rate: int | None = None,
         encoding: str | None = None,
+        channels: int | None = None,
         max_seconds: float = MAX_SECONDS,
     ) -> Iterator[Turn]:
         """A whole call, cut into turns as a live stream would be. Each comes before the next is heard."""
         listener = self._listener
         try:
-            for block in channels.stream(Recording(audio, rate, encoding, max_seconds), channel):
+            for block in stream(Recording(audio, rate, encoding, max_seconds, channels), channel):
                 for segment in self._queue(partial(listener.cutter.push, block)).result():
                     yield from self._result(self._queue(partial(listener.hear_all, [segment])))
         except AudioError:
@@ -313,10 +316,11 @@ class Call:
         channel: int | None = None,
         rate: int | None = None,
         encoding: str | None = None,
+        channels: int | None = None,
     ) -> Future[Turn]:
         def job() -> Turn:
             return self._listener.whole(
-                channels.load(Recording(audio, rate, encoding), channel), _checked_text(text)
+                load(Recording(audio, rate, encoding, channels=channels), channel), _checked_text(text)
             )
 
         return self._queue(job, on_fault=self._listener.nothing)

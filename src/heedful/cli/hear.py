@@ -42,6 +42,7 @@ def hear(
     ] = None,
     rate: Annotated[int | None, typer.Option(help="Of headerless audio, in Hz.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of headerless audio: mulaw, alaw or pcm16.")] = None,
+    channels: Annotated[int | None, typer.Option(help="Of headerless audio: 2 for stereo.")] = None,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
 ) -> None:
@@ -53,7 +54,7 @@ def hear(
     heard, failed = [], False
     for name in files:
         call = Call(rules, words="off" if no_words else "local", recogniser=recogniser, language=spoken)
-        file = HeardFile(name, Recording(name, rate, encoding), channel, [])
+        file = HeardFile(name, Recording(name, rate, encoding, channels=channels), channel, [])
         try:
             for judged in _judged_turns(call, file):
                 file.turns.append(judged)
@@ -78,7 +79,11 @@ def hear(
 def _judged_turns(call: Call, file: HeardFile) -> Iterator[JudgedTurn]:
     source = file.recording
     for turn in call.hear_recording(
-        source.source, channel=file.channel, rate=source.rate, encoding=source.encoding
+        source.source,
+        channel=file.channel,
+        rate=source.rate,
+        encoding=source.encoding,
+        channels=source.channels,
     ):
         yield JudgedTurn(turn, [call.preview(tool) for tool in call.policy.tools])
 

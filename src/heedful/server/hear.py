@@ -36,11 +36,17 @@ async def hear(
     words: bool = True,
     rate: int | None = None,
     encoding: str | None = None,
+    channels: int | None = None,
 ) -> Hearing:
-    """Cut one call's recording into turns. `rate` and `encoding` are for headerless audio."""
+    """Cut one call's recording into turns. `rate`, `encoding` and `channels` are for headerless audio."""
     call, limit = service.new_call(None if words else "off"), service.settings.max_recording_seconds
     recording = call.hear_recording(
-        await _recording(request), channel=channel, rate=rate, encoding=encoding, max_seconds=limit
+        await _recording(request),
+        channel=channel,
+        rate=rate,
+        encoding=encoding,
+        channels=channels,
+        max_seconds=limit,
     )
     turns: list[HeardTurn] = []
     # A turn at a time, so that a client who has gone stops costing anything.
