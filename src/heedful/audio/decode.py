@@ -1,12 +1,14 @@
 """Files, file bytes and arrays, decoded a block at a time so that length costs no memory."""
 
 import io
+import math
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import av
 import numpy as np
@@ -20,6 +22,16 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview | Audio
 
 BLOCK_SECONDS = 5
 MAX_SECONDS = 24 * 3600
+MAX_GAP_SECONDS = 300  # a longer jump in the timestamps is a broken clock, not a pause
+MAX_TOTAL_GAP_SECONDS = 3600.0
+
+_JITTER_SECONDS = 0.1  # a recorder's timestamps wander this far with nothing lost
+_RESET_SECONDS = 1.0  # a step back this long starts a new clock; a broken clock leaves this pause
+# Containers that store timestamps. For the rest FFmpeg makes them up, wrongly once the sample rate changes.
+_STAMPED = ("mov", "matroska", "ogg", "flac", "flv", "mpegts", "asf", "wv")
+# Codecs in which a damaged stretch comes as one packet, so that only its size tells how long it was.
+_UNFRAMED = ("mp3", "mp2", "aac", "ac3")
+_TAGS = (b"ID3", b"TAG", b"APETAGEX")
 
 # Containers that hold their own audio. Playlists, which make FFmpeg open other files and URLs, are not here.
 _CONTAINERS = (
@@ -59,7 +71,7 @@ class Recording:
             if not container.streams.audio:
                 raise NotAudioError("the file has no audio track")
             decoded = False
-            for block in _gather(_frames(container)):
+            for block in _gather(_limited(_with_gaps(_steadied(_pieces(container))))):
                 decoded = True
                 yield block
         if not decoded:
@@ -123,36 +135,111 @@ def _split(audio: Audio) -> Iterator[Audio]:
         yield Audio(samples[start : start + step], audio.rate)
 
 
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    """All that decodes: a damaged packet is skipped, and a damaged container ends the audio."""
+class _Piece(NamedTuple):
+    """A frame, or the place of a packet that gave none."""
+
+    frame: av.AudioFrame | None
+    seconds: float
+    stamp: float | None = None  # when the container says that it starts
+
+
+def _pieces(container: InputContainer) -> Iterator[_Piece]:
+    """All that decodes, and all that does not. A damaged container ends the audio."""
+    track, stamped = container.streams.audio[0], container.format.name.startswith(_STAMPED)
+    tagged = False
     try:
-        for packet in container.demux(container.streams.audio[0]):
+        for packet in container.demux(track):
             try:
-                yield from packet.decode()
-            except av.FFmpegError:
+                frames = packet.decode()
+            except av.FFmpegError:  # damage, or a pause in AMR, for which FFmpeg makes no sound
+                if stamped or not track.codec_context.name.startswith(_UNFRAMED) or not track.bit_rate:
+                    yield _Piece(None, float((packet.duration or 0) * packet.time_base))
+                    continue
+                # Past a tag, as between joined MP3 files, what fails may be a title or a picture.
+                tagged = tagged or bytes(packet).startswith(_TAGS)
+                padding = (packet.pos or 0) + packet.size >= (container.size or math.inf)
+                if not (tagged or padding):
+                    yield _Piece(None, 8 * packet.size / track.bit_rate)
                 continue
+            for frame in frames:
+                yield _Piece(frame, frame.samples / frame.sample_rate, frame.time if stamped else None)
     except (av.FFmpegError, OSError):
         return
 
 
-def _gather(frames: Iterator[av.AudioFrame]) -> Iterator[Audio]:
-    """Join frames into blocks. A block also ends where the format changes, as in joined MP3 files."""
-    fifo, current = av.AudioFifo(), None
-    for frame in frames:
+def _steadied(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    """Drop a timestamp that is out of order with its neighbours: a true gap moves all that follow it."""
+    before = -math.inf
+    for piece, following in pairwise(chain(pieces, [_Piece(None, 0)])):
+        after = math.inf if following.stamp is None else following.stamp
+        if piece.stamp is None or before <= piece.stamp <= after:
+            yield piece
+        else:
+            yield piece._replace(stamp=None)
+        before = before if piece.stamp is None else piece.stamp
+
+
+def _with_gaps(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    """Add a piece wherever the timestamps run ahead of the sound."""
+    due = None  # the timestamp that would follow with no gap
+    for piece in pieces:
+        if piece.stamp is not None:
+            if due is None or piece.stamp < due - _RESET_SECONDS:
+                due = piece.stamp
+            elif piece.stamp > due + _JITTER_SECONDS:
+                yield _Piece(None, piece.stamp - due)
+                due = piece.stamp
+        if due is not None:
+            due += piece.seconds
+        yield piece
+
+
+def _limited(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    """A few bytes can claim any length of silence. AMR's pauses, which come 20 ms at a time, all pass."""
+    allowance = MAX_TOTAL_GAP_SECONDS
+    for piece in pieces:
+        if piece.frame is None and piece.seconds > _JITTER_SECONDS:
+            seconds = min(piece.seconds if piece.seconds <= MAX_GAP_SECONDS else _RESET_SECONDS, allowance)
+            allowance -= seconds
+            yield _Piece(None, seconds)
+        else:
+            yield piece
+
+
+def _gather(pieces: Iterator[_Piece]) -> Iterator[Audio]:
+    """Join frames into blocks. A block also ends at a pause, or a change of format as in joined MP3 files."""
+    fifo, current, last, pause = av.AudioFifo(), None, None, 0.0
+    for frame, seconds, _ in pieces:
+        if frame is None:
+            pause += seconds
+            continue
         shape = (frame.sample_rate, frame.layout.name, frame.format.name)
-        if shape != current or fifo.samples >= BLOCK_SECONDS * frame.sample_rate:
+        if pause or shape != current or fifo.samples >= BLOCK_SECONDS * frame.sample_rate:
             yield from _drain(fifo)
-            fifo, current = av.AudioFifo(), shape
-        frame.pts = None
+            yield from _silence(pause, frame)
+            fifo, current, pause = av.AudioFifo(), shape, 0.0
+        frame.pts, last = None, frame
         fifo.write(frame)
     yield from _drain(fifo)
+    if last is not None:
+        yield from _silence(pause, last)
+
+
+def _silence(seconds: float, like: av.AudioFrame) -> Iterator[Audio]:
+    count, step = round(seconds * like.sample_rate), BLOCK_SECONDS * like.sample_rate
+    for start in range(0, count, step):
+        yield Audio(np.zeros((min(step, count - start), _channels(like)), np.float32), like.sample_rate)
 
 
 def _drain(fifo: av.AudioFifo) -> Iterator[Audio]:
     if not fifo.samples or (frame := fifo.read()) is None:
         return
-    channels = frame.layout.nb_channels
-    if channels > MAX_CHANNELS:
-        raise AudioError(f"the file has {channels} channels; the limit is {MAX_CHANNELS}")
+    channels = _channels(frame)
     for packed in av.AudioResampler("flt").resample(frame):
         yield Audio(np.reshape(packed.to_ndarray(), (-1, channels)), frame.sample_rate)
+
+
+def _channels(frame: av.AudioFrame) -> int:
+    if (channels := frame.layout.nb_channels) > MAX_CHANNELS:
+        raise AudioError(f"the file has {channels} channels; the limit is {MAX_CHANNELS}")
+    return channels
