@@ -2,19 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from heedful.audio.activity import FRAME_SECONDS, Detector
 from heedful.audio.decode import Recording
 from heedful.audio.resample import NOTHING, Resampler
 from heedful.errors import AudioError
-from heedful.records import Audio, Floats
+from heedful.records import RATE, Audio, Floats
 
 MAX_TURN_SECONDS = 600
 LEAD_DB = 6  # a channel this far above the others carries its own sound, not an echo of theirs
 OWN_SPEECH_SECONDS = 0.25
 OWN_SPEECH_SHARE = 0.02  # of all speech, so that stray frames do not add up over hours
+# One person on two microphones stays within all three.
+MAX_SWING_DB = 30  # between the balance at its furthest left and its furthest right
+MAX_MOVES = 3  # from one side to the other
+MIN_LIKENESS = 9
+
+_SYLLABLE = round(0.25 / FRAME_SECONDS)  # frames
+_TROUGH_DB = 10
+_MAX_DELAY = RATE // 4  # samples
+_VOICE_HZ = (200, 3400)
 
 
 def pick(audio: Audio, channel: int) -> Floats:
@@ -44,11 +56,33 @@ def load(recording: Recording, channel: int | None = None) -> Floats:
 
 
 def _choose(recording: Recording) -> int:
-    """The channel that speaks, else the louder. Two that each speak are two people, and we do not guess."""
+    """The channel that speaks, else the louder. Between two people, we do not guess."""
+    levels, speech, alike = _survey(recording)
+    enough = max(OWN_SPEECH_SECONDS / FRAME_SECONDS, OWN_SPEECH_SHARE * speech.any(axis=0).sum())
+    leads = levels > np.sort(levels, axis=0)[-2] + LEAD_DB
+    speakers = np.flatnonzero((leads & speech).sum(axis=1) > enough).tolist()
+    if not all(
+        (a, b) in alike and _one_voice(levels[[a, b]], speech[[a, b]], int(enough))
+        for a, b in combinations(speakers, 2)
+    ):
+        raise AudioError(
+            "the channels carry different speech: say which is the caller with --channel "
+            "(channel= in Python; 0 is the left, 1 the right)"
+        )
+    return int(max(speakers or range(len(levels)), key=lambda channel: _energy(levels[channel])))
+
+
+def _energy(levels: Floats) -> float:
+    return float((10 ** (levels / 10)).sum())
+
+
+def _survey(recording: Recording) -> tuple[Floats, NDArray[np.bool_], set[tuple[int, int]]]:
+    """Levels in dB and speech, shaped (channels, frames), and the pairs of channels that carry one sound."""
     first = next(recording.blocks())
     count = first.samples.shape[1]
     listeners = [(Resampler(first.rate), Detector()) for _ in range(count)]
-    energy, own_speech, all_speech = np.zeros(count), np.zeros(count), 0.0
+    levels, speech = [], []
+    likenesses: dict[tuple[int, int], list[float]] = {}
     for block in recording.blocks():
         if block.samples.shape[1] != count:
             raise AudioError("the number of channels changes part-way: pick one with --channel")
@@ -56,16 +90,44 @@ def _choose(recording: Recording) -> int:
             detector.push(resampler.push(block.samples[:, channel]))
             for channel, (resampler, detector) in enumerate(listeners)
         ]
-        levels = np.array([f.level_db for f in frames])  # (channels, frames)
-        speech = np.array([f.speech for f in frames])
-        leads = levels > np.sort(levels, axis=0)[-2] + LEAD_DB
-        energy += (10 ** (levels / 10)).sum(axis=1)
-        own_speech += (leads & speech).sum(axis=1) * FRAME_SECONDS
-        all_speech += speech.any(axis=0).sum() * FRAME_SECONDS
-    speakers = np.flatnonzero(own_speech > max(OWN_SPEECH_SECONDS, OWN_SPEECH_SHARE * all_speech))
-    if len(speakers) > 1:
-        raise AudioError(
-            "the channels carry different speech: say which is the caller with --channel "
-            "(channel= in Python; 0 is the left, 1 the right)"
-        )
-    return int(speakers[0] if len(speakers) else energy.argmax())
+        levels.append(np.array([f.level_db for f in frames]))
+        speech.append(np.array([f.speech for f in frames]))
+        for a, b in combinations(range(count), 2):
+            if (frames[a].speech & frames[b].speech).sum() >= _SYLLABLE:
+                likenesses.setdefault((a, b), []).append(_likeness(frames[a].samples, frames[b].samples))
+    alike = {pair for pair, found in likenesses.items() if np.median(found) >= MIN_LIKENESS}
+    return np.hstack(levels), np.hstack(speech), alike
+
+
+def _one_voice(levels: Floats, speech: NDArray[np.bool_], enough: int) -> bool:
+    """Whether two channels with the same sound, each the louder at times, are two microphones on one person.
+
+    With crosstalk two people share their sound too, but the balance swings further than a person's
+    moving makes it, or to and fro as they take turns.
+    """
+    # Peaks, because delay, echo and noise fill the troughs differently on each side.
+    peaks = _around(levels, _SYLLABLE).max(axis=-1)
+    loud = speech & (levels > _around(levels, 3 * _SYLLABLE).max(axis=-1) - _TROUGH_DB)
+    if loud.sum(axis=1).min() < enough:
+        loud = speech
+    balance = peaks[0] - peaks[1]
+    high, low = np.sort(balance[loud[0]])[-enough], np.sort(balance[loud[1]])[enough - 1]
+    lean = balance - (high + low) / 2
+    sides = np.sign(lean[(loud[0] & (lean > LEAD_DB)) | (loud[1] & (lean < -LEAD_DB))])
+    moves = np.count_nonzero(np.diff(sides))
+    return bool(high - low <= MAX_SWING_DB and moves <= MAX_MOVES)
+
+
+def _likeness(left: Floats, right: Floats) -> float:
+    """The peak of the whitened cross-correlation (GCC-PHAT) over its spread. Chance gives 4 to 7."""
+    size = 1 << (left.size + _MAX_DELAY).bit_length()
+    cross = np.fft.rfft(left.ravel(), size) * np.fft.rfft(right.ravel(), size).conj()
+    low, high = (hertz * size // RATE for hertz in _VOICE_HZ)
+    cross[:low] = cross[high:] = 0
+    match = np.fft.irfft(cross / (np.abs(cross) + 1e-12))
+    return float(np.abs(np.roll(match, _MAX_DELAY)[: 2 * _MAX_DELAY]).max() / (match.std() + 1e-12))
+
+
+def _around(levels: Floats, reach: int) -> Floats:
+    """Each frame with its neighbours, shaped (channels, frames, 2 * reach + 1)."""
+    return sliding_window_view(np.pad(levels, ((0, 0), (reach, reach)), "edge"), 2 * reach + 1, axis=1)
