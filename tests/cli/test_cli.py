@@ -52,6 +52,14 @@ def test_a_newcomers_mistake_is_named_at_once(tmp_path, command, cause):
     assert cause in heedful(*command.split(), cwd=tmp_path, status=1).stderr
 
 
+def test_a_headerless_file_can_be_declared_stereo(tmp_path):
+    voice = joined(0.5, AFRAID, 0.5).samples
+    (file := tmp_path / "call.raw").write_bytes(saved(voice[:, None] * [0, 1], "alaw", "pcm_alaw", 8000))
+    stated = ["--rate", 8000, "--encoding", "alaw", "--channels", 2]
+    (turn,) = lines(heedful("hear", file, *stated, "--no-words", "--json"))
+    assert "fear" in turn["flags"]
+
+
 def test_the_version_is_the_installed_one():
     assert heedful("--version").stdout.split() == ["heedful", version("heedful")]
 
