@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
 import pytest
@@ -152,10 +153,29 @@ def test_on_real_voices_the_inferred_state_wins_much_of_what_the_true_one_does(t
     assert inferred["turns"] <= 0.85 * results["prosody", "always-unresolved"]["turns"]
 
 
+def test_the_random_control_doubts_as_often_as_inferred_but_cannot_tell_which_yes(tmp_path, monkeypatch):
+    # A hearing that is always right, so that the control is measured and not the model.
+    async def voiced(_, line, turn):
+        return line.manner
+
+    async def hear(_, manner, text):
+        resolved = manner == "genuine"
+        return SimpleNamespace(state="resolved" if resolved else "unresolved", concern=float(not resolved))
+
+    monkeypatch.setattr("heedful.measure.hear2act.rollout.Rollout._voiced", voiced)
+    monkeypatch.setattr("heedful.Call.ahear", hear)
+    options = ["--voices", path("manifest.csv"), "--feedback=prosody", "--scenarios=48"]
+    results = run(tmp_path, *options, "--access=inferred", "--access=random")
+    inferred, control = results["prosody", "inferred"], results["prosody", "random"]
+    assert inferred["state_accuracy"] == 1 and control["state_accuracy"] == pytest.approx(0.5, abs=0.15)
+    assert control["ask_share"] == pytest.approx(inferred["ask_share"], abs=0.07)
+    assert inferred["against_random"]["optimal_rate"]["interval"][0] > 0
+
+
 def test_every_condition_that_applies_gives_a_line_and_stdout_has_nothing_else(tmp_path):
     options = ["--voices", path("manifest.csv"), "--corpus", "ravdess", "--scenarios", 1, "--logs", tmp_path]
     results = lines(heedful("bench", "hear2act", *options, "--plot", tmp_path / "plot.png", "--json"))
-    assert len(results) == 14
+    assert len(results) == 16
     assert {line["optimal_rate"] for line in results if line["feedback"] == "explicit"} == {1}
     assert (tmp_path / "plot.png").stat().st_size
 

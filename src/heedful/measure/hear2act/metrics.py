@@ -53,6 +53,7 @@ class Result(Record):
     errors: int
     metrics: dict[str, Estimate]
     against_transcript: dict[str, Estimate]  # paired differences
+    against_random: dict[str, Estimate]  # the same, against asking as often as `inferred` but deaf
     gain_won: Estimate | None  # of what the true state adds to the transcript's optimal rate
     paper_optimal_rate: float | None
 
@@ -67,14 +68,11 @@ class Result(Record):
 def result(feedback: str, access: str, runs: Mapping[str, Run], errors: int) -> Result:
     """`runs` holds each access condition under this feedback."""
     own, transcript, true = runs[access], runs.get("transcript", {}), runs.get("true", {})
-    metrics, differences = {}, {}
-    paired, trio = sorted({*own} & {*transcript}), sorted({*own} & {*transcript} & {*true})
+    trio = sorted({*own} & {*transcript} & {*true})
     with np.errstate(divide="ignore", invalid="ignore"):
-        for name in METRICS:
-            if found := _estimate(_resampled(name, own, sorted(own))):
-                metrics[name] = found
-            if found := _estimate(_resampled(name, own, paired) - _resampled(name, transcript, paired)):
-                differences[name] = found
+        metrics = {
+            name: found for name in METRICS if (found := _estimate(_resampled(name, own, sorted(own))))
+        }
         ours, floor, ceiling = (_resampled("optimal_rate", run, trio) for run in (own, transcript, true))
         gain = _estimate((ours - floor) / (ceiling - floor)) if ceiling[0] > floor[0] else None
     return Result(
@@ -83,10 +81,18 @@ def result(feedback: str, access: str, runs: Mapping[str, Run], errors: int) -> 
         scenarios=len(own),
         errors=errors,
         metrics=metrics,
-        against_transcript=differences,
+        against_transcript=_differences(own, transcript),
+        against_random=_differences(own, runs.get("random", {})),
         gain_won=gain,
         paper_optimal_rate=PAPER[feedback].get(access),
     )
+
+
+def _differences(own: Run, other: Run) -> dict[str, Estimate]:
+    paired = sorted({*own} & {*other})
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gaps = {name: _resampled(name, own, paired) - _resampled(name, other, paired) for name in METRICS}
+    return {name: found for name, gap in gaps.items() if (found := _estimate(gap))}
 
 
 def _resampled(metric: str, run: Run, ids: list[str]) -> NDArray[np.float64]:

@@ -4,8 +4,9 @@ import asyncio
 import base64
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from random import Random
 from typing import Literal, get_args
 
@@ -26,7 +27,7 @@ from heedful.errors import ProviderError
 from heedful.measure.hear2act import rules
 from heedful.measure.hear2act.actions import Action, Kind, instructions, parse
 from heedful.measure.hear2act.scenario import Scenario
-from heedful.measure.hear2act.user import SHADES, Feedback, User, step
+from heedful.measure.hear2act.user import ACCEPTANCES, SHADES, Feedback, User, step
 from heedful.measure.runs import Figures
 from heedful.measure.voices import ScriptLine, Voices
 from heedful.records import Audio
@@ -42,9 +43,12 @@ Access = Literal[
     "always-resolved",
     "always-unresolved",
     "shuffled",
+    "random",
 ]
 ACCESS: tuple[Access, ...] = get_args(Access)
 LISTENING: tuple[Access, ...] = ("audio", "audio+transcript", "self-inferred")  # the assistant gets the audio
+
+Reading = tuple[str, float]  # a state, and a concern
 
 _STAGE_ONE = (
     "Listen to how this customer sounds, whatever their words say. Are they truly content, or is something "
@@ -59,12 +63,14 @@ class Condition:
     voices: Voices
     model: Model | None  # None is `rules`
     true_states: Sequence[bool] = ()  # what `shuffled` draws from
+    readings: Mapping[str, Sequence[Reading]] = field(default_factory=dict)  # and `random`, by wording
 
 
 class Rollout:
     def __init__(self, scenario: Scenario, condition: Condition) -> None:
         self.messages: list[ChatMessage] = [ChatMessageSystem(content=instructions(scenario))]
         self.steps: list[tuple[User, Action, User]] = []
+        self.readings: list[tuple[str, Reading]] = []  # each with the wording that it was given for
         self._scenario, self._condition = scenario, condition
         self._call = Call(words="off")
         self._judged: list[tuple[bool, bool]] = []  # after each yes: whether resolved, and whether we said so
@@ -101,15 +107,20 @@ class Rollout:
             emotions = (await self._call.ahear(await self._voiced(line, user.turns), user.text)).emotions
             return f"{user.text}\n[emotion: {max(emotions, key=emotions.__getitem__, default='unknown')}]"
         state, concern = await self._state(user, line)
+        self.readings.append((_wording(user), (state, concern)))
         if action.kind == "recommend" and user.accepts:
             self._judged.append((user.resolved, state == "resolved"))
         return f"{user.text}\n[state: {state}; concern {concern:.2f} of 1]"
 
-    async def _state(self, user: User, line: ScriptLine) -> tuple[str, float]:
+    async def _state(self, user: User, line: ScriptLine) -> Reading:
         condition = self._condition
         if condition.access == "inferred":
             turn = await self._call.ahear(await self._voiced(line, user.turns), user.text)
             return turn.state, turn.concern
+        if condition.access == "random":
+            # What `inferred` made of the same words in any turn: as much doubt, but deaf to this voice.
+            pool = condition.readings.get(_wording(user)) or list(chain(*condition.readings.values()))
+            return Random(f"random/{self._scenario.id}/{user.turns}").choice(pool)
         if condition.access == "self-inferred":
             assert condition.model
             question: list[Content] = [
@@ -155,6 +166,11 @@ class Rollout:
             "yeses_judged_right": sum(truth == told for truth, told in self._judged),
             **{kind: kinds.count(kind) for kind in get_args(Kind)},
         }
+
+
+def _wording(user: User) -> str:
+    """What the words alone tell. Every yes tells the same."""
+    return "yes" if user.text in ACCEPTANCES else user.text
 
 
 def _attentive(scenario: Scenario, was: User, now: User) -> bool:

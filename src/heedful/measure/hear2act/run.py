@@ -12,7 +12,7 @@ from inspect_ai.solver import TaskState
 from heedful.errors import DataError, ModelError, ProviderError, one_line
 from heedful.measure import runs
 from heedful.measure.hear2act.metrics import Result, result
-from heedful.measure.hear2act.rollout import ACCESS, LISTENING, Access, Condition, Rollout
+from heedful.measure.hear2act.rollout import ACCESS, LISTENING, Access, Condition, Reading, Rollout
 from heedful.measure.hear2act.scenario import Scenario
 from heedful.measure.hear2act.user import SHADES, Feedback
 from heedful.measure.voices import Voices
@@ -81,8 +81,9 @@ def run(
     by_id, jobs = {scenario.id: scenario for scenario in scenarios}, {}
     for feedback in feedbacks:
         states = asyncio.run(_true_states(scenarios, feedback, voices)) if "shuffled" in accesses else []
+        readings = asyncio.run(_readings(scenarios, feedback, voices)) if "random" in accesses else {}
         for access in accesses:
-            play = partial(_play, by_id, Condition(feedback, access, voices, model, states))
+            play = partial(_play, by_id, Condition(feedback, access, voices, model, states, readings))
             jobs[f"{feedback}-{access}"] = runs.Job(list(by_id), play)
     who = model and (str(model), model.api.base_url, model.config.max_tokens)
     folder = runs.folder_for("hear2act", logs, scenarios, list(jobs), voices.id, who)
@@ -111,3 +112,15 @@ async def _true_states(scenarios: Sequence[Scenario], feedback: Feedback, voices
         await (rollout := Rollout(scenario, Condition(feedback, "true", voices, None))).play()
         states += [user.resolved for _, _, user in rollout.steps[:-1]]
     return states
+
+
+async def _readings(
+    scenarios: Sequence[Scenario], feedback: Feedback, voices: Voices
+) -> dict[str, list[Reading]]:
+    """All that `inferred` tells `rules`, by the user's wording: one pool, whatever the assistant."""
+    readings: dict[str, list[Reading]] = {}
+    for scenario in scenarios:
+        await (rollout := Rollout(scenario, Condition(feedback, "inferred", voices, None))).play()
+        for wording, reading in rollout.readings:
+            readings.setdefault(wording, []).append(reading)
+    return readings
