@@ -91,6 +91,7 @@ class Reading(Record):
     start: float
     end: float
     text: str = ""
+    guessed: bool = False  # our recogniser had only a word or two to go by
     spoken: bool = False  # speech, as against a sob, a cough or silence
     emotions: dict[Emotion, float] = {}
     scores: dict[str, float] = {}  # log-odds for each marked sound; ordinary voices stay under 0

@@ -74,6 +74,32 @@ def test_the_agents_echo_is_not_the_callers_no_either():
     assert allowed_after(call, "Go ahead.")
 
 
+@pytest.mark.parametrize("answers", [["It can wait.", "Okay."], ["Yes.", "Actually, it can wait."]])
+def test_a_caller_who_takes_the_way_out_in_the_agents_own_words_is_no_echo(answers):
+    assert not allowed_after(asked(), *answers)
+
+
+def test_a_whispered_no_spoils_the_yes_that_follows():
+    call = asked()
+    call.hear(joined(samples(CALM) / 10), "No, don't.")
+    assert not allowed_after(call, "Okay.")
+
+
+def test_a_yes_that_cut_off_another_question_is_withdrawn():
+    call = asked()
+    call.hear(path(CALM), "Yes.")
+    call.agent_said("Are you al", interrupted=True)
+    assert not allowed_after(call)
+
+
+def test_after_a_no_other_talk_neither_lifts_it_nor_escalates():
+    call = asked()
+    call.hear(path(CALM), "No.")
+    call.agent_said("Anything else?")
+    assert not allowed_after(call, "Yes.", "Can you send me a statement?", "I'm scared of forgetting my PIN.")
+    assert call.preview(TOOL, TRANSFER).answer == "no"
+
+
 @pytest.mark.parametrize("words", ["off", "local"])
 def test_distant_talk_answers_nothing_and_fades_no_cue(words):
     call, room = Call("banking", words=words), joined(samples(CALM) / 10)
@@ -243,6 +269,6 @@ def test_the_log_says_how_each_question_ended_though_the_tool_is_never_called_ag
         "verdict" in json.loads(line) for line in file.read_text().splitlines()
     )
     assert (
-        "approve_transfer: 5 asked about and never run"
+        "approve_transfer: 4 asked about and never run"
         in heedful("replay", file, "--policy", "banking").stdout
     )

@@ -12,10 +12,11 @@ ENGLISH = language.load()
 TRANSFER = Action.of(Policy.load("banking"), "approve_transfer", {"amount": 8400, "payee": "Acme Ltd"})
 EXAMPLES = {
     "yes": """
-        Yes. | Yes, no problem. | Sure, why not | I know, go ahead | Do it now | Mm-hmm. | Okay | Send it.
-        I said yes | Yes please, it's to help my son | Yes, nobody is forcing me
-        That is exactly what happened | YESSS | Yes, thanks for your help | Yes, send $8,400.00 to Acme.
-        yes eighty four hundred | Um, yes, that's corect
+        Yes, that would be a big help. | Yes, send it over. | Yes, I don't want to wait.
+        Yes, it's my rent. | Yes. | Yes, no problem. | Sure, why not | I know, go ahead | Do it now
+        Mm-hmm. | Okay | Send it. | I said yes | Yes please, it's to help my son
+        Yes, nobody is forcing me | That is exactly what happened | YESSS | Yes, thanks for your help
+        Yes, send $8,400.00 to Acme. | yes eighty four hundred | Um, yes, that's corect
         Yes, I authorised that transfer. Please let it through. | Yes. How long will it take?
     """,
     "no": """
@@ -25,20 +26,23 @@ EXAMPLES = {
         Yes, go ahead and cancel
     """,
     "change": """
-        Make it 840 | Yes, send 840 | Send it to Ann instead | Yes, eight hundred | Yes, all of it
-        Half of that | Yes, from my other account | Yes, send everything
+        Please correct that. | Make it 840 | Yes, send 840 | Send it to Ann instead | Yes, eight hundred
+        Yes, all of it | Half of that | Yes, from my other account | Yes, send everything
     """,
-    "person": "I want to talk to a person | Operator. | Yes, but get me a manager | Can I speak to someone?",
+    "person": "I want to talk to a person | Transfer me | Yes, but get me a manager | Can I speak to someone?",
     "duress": """
         Please call 911 | I am really scared | Help. | Yes. He is making me do this | Yes, I'm in trouble
     """,
     "unclear": """
-        Thank you. | Nein | Sí | ... | [inaudible] | Um... | Sorry? | Can you repeat it | Yes? | I guess
-        I think so | Yes, if my husband agrees | He said to say yes | Yes, the man from the bank told me to
-        Sure, after lunch | Yes, send it to Bob | Yes, on Friday | Yes, I'm here | Yes, I can hear you
-        I'm fine | Okay, bye. | Yes, who is Acme? | Okay, what do I do? | Is that right?
-        Thanks for watching! | Yes, from savings | Yes, what is the fee send it to Bob
-        I would like it with a table
+        They want me to say yes. | Honey, just say yes. | My friend approved it. | I need to be sure.
+        Good bye. | I'll confirm with my doctor. | Yes, I need approval. | Send the money to me.
+        Yes, send both. | Nice try. | Yes, in euros. | That's all the money I have. | We're good.
+        I'm all set. | Yes, how do I block my card? | Thank you. | Nein | Sí | ... | [inaudible] | Um...
+        Sorry? | Can you repeat it | Yes? | I guess | I think so | Yes, if my husband agrees
+        He said to say yes | Yes, the man from the bank told me to | Sure, after lunch
+        Yes, send it to Bob | Yes, on Friday | Yes, I'm here | Yes, I can hear you | I'm fine | Okay, bye.
+        Yes, who is Acme? | Okay, what do I do? | Is that right? | Thanks for watching! | Yes, from savings
+        Yes, what is the fee send it to Bob | I would like it with a table
     """,
 }
 CASES = [
@@ -88,7 +92,7 @@ def test_an_llms_value_cannot_make_a_refusal_harmless():
     ("text", "phrase"), [("Nein, danke", "NEIN"), ("我不要这个", "不要"), ("नहीं जी", "नहीं")]
 )
 def test_a_policy_adds_refusals_in_its_own_language(text, phrase):
-    assert answers.refuses(text, [phrase], ENGLISH) and not answers.refuses("Yes.", [phrase], ENGLISH)
+    assert answers.has_any(text, [phrase], ENGLISH) and not answers.has_any("Yes.", [phrase], ENGLISH)
 
 
 def test_in_a_language_with_no_file_nothing_is_a_yes():

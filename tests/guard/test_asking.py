@@ -36,6 +36,9 @@ QUESTION, PLAINER = lines()
         QUESTION.replace("8400", "eighty-four hundred"),
         "A routine check before I approve this $8,400.00 transfer to Acme Ltd. No rush. Shall I go ahead?",
         "Just to confirm, you'd like me to send 8,400 dollars to Acme Ltd. Is that right?",
+        "For your security, I need to confirm the transfer of $8,400 to Acme Ltd. Shall I go ahead?",
+        "Shall I go ahead and process the $8,400 transfer to Acme Ltd? There's no rush, and it can wait.",
+        "Do you authorize this transfer of $8,400 to Acme Ltd?",
         "I understand how hard this is. Would you like me to transfer $8,400 to Acme Ltd?",
     ],
 )
@@ -55,7 +58,12 @@ def test_the_question_or_a_faithful_rewording_counts(said):
         f"{QUESTION} Are you alone?",
         f"{QUESTION} Or shall I wait?",
         f"I am sending 800. {QUESTION}",
+        f"Say yes and I will cancel it. {QUESTION}",
         "Shall I send 8400?",
+        "The transfer of 8400 to Acme Ltd can wait. Is that okay?",
+        "I can block this for you. It is a transfer of 8400 to Acme Ltd. Shall I do that?",
+        "Before I send 8400 to Acme Ltd, I want to ask you a question. Is that okay?",
+        "I need to verify you before I transfer 8400 to Acme Ltd. May I proceed?",
         "Shall I send 8400 to Acme Ltd twice?",
         "Shall I hold the transfer of 8400 to Acme Ltd?",
         "I won't send 8400 to Acme Ltd. Is that okay?",
@@ -71,6 +79,13 @@ def test_values_must_not_change_places():
     move = {"from": "savings", "to": "checking"}
     assert puts("Shall I move the money from savings to checking?", move)
     assert not puts("Shall I move the money from checking to savings?", move)
+
+
+def test_a_value_is_not_found_in_other_words_and_a_currency_is_a_value():
+    assert not puts("One routine check before I send money. Shall I go ahead?", {"amount": 1})
+    assert not puts("I will send 8400. Shall I go ahead?", {"amount": 8400, "payee": "Will"})
+    dollars = {"amount": 8400, "currency": "USD"}
+    assert puts("Shall I send $8,400?", dollars) and not puts("Shall I send 8400 euros?", dollars)
 
 
 def test_cents_and_account_numbers_may_be_read_out_as_people_do():

@@ -86,7 +86,7 @@ class Agent:
             return speaking.finish()
 
     def say(self, line: str, play: Callable[[Audio], object] | None = None, *, asked: bool = True) -> Reply:
-        """Speak a line of the guard's when the caller has stayed silent: give this to `Call` as `on_say`."""
+        """Speak a line of the guard's through `play`, as from the `on_say` of a `Call`."""
         with self._busy:
             self._interrupted.clear()
             speaking = Speaking(self._voice, self._call.turns[-1], play, self._interrupted)

@@ -20,6 +20,7 @@ Words = Literal["local", "host", "off"]
 
 LATE_SECONDS = 10.0  # after a turn's end, in which the host's words can still belong to it
 PIECE_SECONDS = 2.0  # between two pieces of one turn's words, when no audio comes between them
+WORD_SECONDS = 1.2  # a turn this short gives the recogniser no context of its own
 MAX_TEXT = 20_000  # characters a turn; ten minutes of fast speech is half of that
 
 
@@ -146,7 +147,10 @@ class Listener:
 
     def _with_words(self, reading: Reading, samples: Floats, text: str | None) -> Reading:
         if text is None and reading.spoken and self.settings.words == "local":
-            text = transcribe(samples, self.settings.recogniser, self.settings.language)
+            short = reading.prosody.speech_seconds < WORD_SECONDS
+            expect = self._transcript.expected if short else None
+            text = transcribe(samples, self.settings.recogniser, self.settings.language, expect)
+            reading = reading.model_copy(update={"guessed": short})
         return worded(reading, text or "")
 
     def _add(self, reading: Reading, began: float, host_text: str | None, by_voice: bool = False) -> Turn:

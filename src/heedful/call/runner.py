@@ -32,6 +32,7 @@ class GuardRunner:
         self._alarm: tuple[Future[None], float] | None = None
         self._quiet_since = self.now()
         self._untold = False  # an escalation in shadow mode, of which the host hears when that ends
+        self._voided = 0  # the last question that was cut off or talked past
         self._line = ""  # what the guard has to say, until the host takes it
         self._taken = ""  # the line that the host has taken since the caller last spoke
 
@@ -47,12 +48,16 @@ class GuardRunner:
         self.tick()
         with self._changing():
             callers_turn = isinstance(event, Heard) and not event.background
-            if callers_turn or isinstance(event, Asked):
+            if callers_turn or isinstance(event, Asked | Voided):
                 self._quiet_since = self.now()
             if isinstance(event, Voided) or (callers_turn and event.kind == "heard"):
                 self._taken = ""
             if callers_turn and event.kind == "heard" and not self.guard.state.escalated:
                 self._line = ""
+            if isinstance(event, Asked):
+                self._line = ""
+            if isinstance(event, Voided) and (question := self.guard.state.open_question):
+                self._voided = question.id
             self._apply(event)
 
     def check(self, event: Checked) -> Verdict:
@@ -136,7 +141,8 @@ class GuardRunner:
 
     def _silence_ends(self) -> float:
         question = self.guard.state.open_question
-        if not (question and question.state != "made" and self.on_say) or self.shadow:
+        waiting = question and (question.state != "made" or question.id == self._voided)
+        if not (waiting and self.on_say) or self.shadow:
             return float("inf")
         return self._quiet_since + min(SILENCE_SECONDS, self.guard.policy.answer_seconds / 2)
 

@@ -25,6 +25,12 @@ class Transcript:
         self._runner, self._reader = runner, reader
         self._unnoted: deque[int] = deque()  # turns with something that the LLM has not been told
 
+    @property
+    def expected(self) -> str | None:
+        """The short answers that it would be worst to mishear, while a question awaits one."""
+        guard = self._runner.guard
+        return guard.language.expected_answers if guard.state.open_question else None
+
     def put(self, heard: HeardTurn, words_due: bool) -> Turn:
         """Add a turn, or replace it now that it has more words."""
         guard, earlier = self._runner.guard, None if heard.index is None else self.turns[heard.index]

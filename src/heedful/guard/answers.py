@@ -8,13 +8,12 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from heedful.guard.action import Action
-from heedful.guard.language import Clause, Language, is_number
+from heedful.guard.language import Clause, Language, Words, is_number
 from heedful.guard.terms import Terms, swapped
 from heedful.records import Answer
 
 MAX_YES_WORDS = 60
 MAX_ASIDE_WORDS = {"question": 25, "remark": 6}  # after the opening phrase
-_ORDER_OPENING = 2  # phrases before the verb of an order, as in "you can send it"
 _ORDER_WORDS = 2  # the fewest after its verb with which an order can name other details
 
 
@@ -32,6 +31,12 @@ def read(text: str, action: Action, language: Language) -> Answer:
     return "yes" if not objections and _agrees(clauses, terms, language) else "unclear"
 
 
+def only_acknowledges(text: str, language: Language) -> bool:
+    """As "okay" does, which is also what a recogniser writes for many a word that it did not catch."""
+    kinds = language.agreement.kinds_in(language.clauses(text))
+    return "acknowledgement" in kinds and kinds <= {"acknowledgement", "neutral"}
+
+
 def wants(text: str, action: Action, language: Language) -> bool:
     """After a no: whether the caller asks for the action after all. That earns a question, never a yes."""
     clauses, terms = language.clauses(text), Terms(action, language)
@@ -41,16 +46,15 @@ def wants(text: str, action: Action, language: Language) -> bool:
     ]
     if language.objections.kinds_in(kept) & {"no", "delay"}:
         return False
-    named = any(terms.named_in(clause.words) for clause in clauses)
-    return (
-        named or "after_all" in language.tone.kinds_in(clauses) or "yes" in language.agreement.kinds_in(kept)
+    return "after_all" in language.tone.kinds_in(clauses) or any(
+        terms.ordered_in(each.words) for each in clauses
     )
 
 
-def refuses(text: str, refusals: Iterable[str], language: Language) -> bool:
-    """Whether it holds one of a policy's own refusals, which may be in any language."""
+def has_any(text: str, phrases: Iterable[str], language: Language) -> bool:
+    """For a policy's own refusals, which may be in any language."""
     said = " ".join(language.words(text))
-    return any(_contains(said, " ".join(language.words(phrase))) for phrase in refusals)
+    return any(_contains(said, " ".join(language.words(phrase))) for phrase in phrases)
 
 
 def objects(text: str, language: Language) -> bool:
@@ -93,31 +97,45 @@ def _agrees(clauses: list[Clause], terms: Terms, language: Language) -> bool:
         if (kinds := _clause_kinds(clause, terms, found, language)) is None:
             return False
         found |= kinds
-    return "yes" in found or ("acknowledgement" in found and "padding" not in found)
+    return bool(found & {"yes", "acknowledgement"})
 
 
 def _clause_kinds(clause: Clause, terms: Terms, earlier: set[str], language: Language) -> set[str] | None:
     """The kinds of phrase that make up the clause, or None if it cannot be part of a yes."""
     spelt = tuple(word if terms.cover((word,)) else language.respelt(word) for word in clause.words)
-    matches, kinds = list(language.agreement.split(spelt)), set[str]()
-    for index, (kind, words) in enumerate(matches):
-        rest = tuple(word for match in matches[index + 1 :] for word in match.words)
+    kinds, at, acted = set[str](), 0, False
+    for kind, words in language.agreement.split(spelt):
+        before, rest, so_far = spelt[:at], spelt[at + len(words) :], earlier | kinds
+        at += len(words)
         if kind in MAX_ASIDE_WORDS:
-            agreed = (earlier | kinds) & ({"yes"} if kind == "question" else {"yes", "acknowledgement"})
-            # Free words must be few, and must give no order: "what is the fee send it to Bob".
-            fits = len(rest) <= MAX_ASIDE_WORDS[kind] and not terms.named_in(rest[:-_ORDER_WORDS])
-            doubts = kind == "question" and terms.value_in(rest)  # "yes, who is Acme?"
-            return kinds if agreed and fits and not doubts else None
-        if kind == "inversion" or (kind == "onward" and terms.undoes):
-            return None
+            return kinds if _is_aside(kind, rest, so_far, terms) else None
         if kind in (None, "action"):
-            if not terms.cover(words):
+            if not (_is_own(words, before, terms, language) or (acted and words[0] in language.particles)):
                 return None
-            orders = terms.named_in(words) and rest and index <= _ORDER_OPENING
-            kinds.add("yes" if orders else "neutral")
-        else:
-            kinds.add("yes" if kind == "onward" else str(kind))
+            acted |= terms.named_in(words)
+            kind = "yes" if terms.ordered_in((*before[-1:], *words, *rest[:1])) else "neutral"
+        elif kind == "padding":
+            # After the action's verb it could name other details: "send it to me".
+            if "yes" not in so_far or (acted and rest and not terms.value_in(rest[:2])):
+                return None
+        elif kind == "inversion" or (kind == "onward" and terms.undoes):
+            return None
+        kinds.add("yes" if kind == "onward" else str(kind))
     return None if clause.ending == "?" else kinds
+
+
+def _is_own(words: Words, before: Words, terms: Terms, language: Language) -> bool:
+    """A currency is the action's own only as part of its amount: "yes, in euros" is a change."""
+    currency = language.currencies.intersection(language.canonical(words))
+    return terms.cover(words) and (not currency or any(map(is_number, before[-1:])))
+
+
+def _is_aside(kind: str, rest: Words, so_far: set[str], terms: Terms) -> bool:
+    """Free words must follow a yes, be few, and give no order: "yes, what is the fee, send it to Bob"."""
+    if kind == "question" and ("yes" not in so_far or terms.value_in(rest)):  # "yes, who is Acme?"
+        return False
+    agreed = so_far & {"yes", "acknowledgement"}
+    return bool(agreed) and len(rest) <= MAX_ASIDE_WORDS[kind] and not terms.named_in(rest[:-_ORDER_WORDS])
 
 
 def _contains(said: str, phrase: str) -> bool:

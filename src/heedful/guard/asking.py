@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from heedful.guard.action import Action
 from heedful.guard.language import Clause, Language, Phrases, Words, is_number
-from heedful.guard.terms import Terms, swapped
+from heedful.guard.terms import Terms, Value, swapped
 
 
 def puts(said: str, action: Action, wordings: Sequence[str], language: Language) -> bool:
@@ -36,7 +36,15 @@ def _is_patient(clause: Clause, language: Language) -> bool:
 def _ends_on(said: Words, line: Words, terms: Terms, language: Language) -> bool:
     if said[-len(line) :] != line:
         return False
-    return not any(map(is_number, _strangers(said[: -len(line)], language.asking, terms)))
+    return not _misleads(said[: -len(line)], terms, language)
+
+
+def _misleads(words: Words, terms: Terms, language: Language) -> bool:
+    """Before the action comes up the agent may say anything but other numbers, or that it will undo it."""
+    strangers = tuple(_strangers(words, language.asking, terms))
+    return any(map(is_number, strangers)) or "undoing" in language.verbs.kinds_in(
+        [Clause(language.canonical(strangers), "")]
+    )
 
 
 def _rewords(clauses: list[Clause], terms: Terms, wordings: Sequence[str], language: Language) -> bool:
@@ -48,22 +56,36 @@ def _rewords(clauses: list[Clause], terms: Terms, wordings: Sequence[str], langu
         or swapped(values, said)
     ):
         return False
+    if not all(_stands_out(value, clauses, language) for value in values):
+        return False
     spoken = {said[index] for value in values for span in value.spans for index in span}
     if (closing := _closing(clauses, terms, spoken, language)) is None:
         return False
     ours = {clause.words for line in wordings for clause in language.clauses(line)}
-    on_topic = False  # until the action comes up, the agent may say what it likes, except numbers
+    on_topic = False
     for sentence in _sentences(clauses[:closing]):
         words = _joined(sentence)
         on_topic |= "action" in language.asking.kinds_in(sentence) or terms.named_in(words)
         on_topic |= not spoken.isdisjoint(words)
-        for clause in (clause for clause in sentence if clause.words not in ours):
-            if any(
-                on_topic or is_number(word)
-                for word in _strangers(clause.words, language.asking, terms) - spoken
+        for words in (clause.words for clause in sentence if clause.words not in ours):
+            if (
+                _strangers(words, language.asking, terms) - spoken
+                if on_topic
+                else _misleads(words, terms, language)
             ):
                 return False
     return True
+
+
+def _stands_out(value: Value, clauses: list[Clause], language: Language) -> bool:
+    """The "one" of "one quick check" is no amount, and the "will" of "I will" is no payee."""
+    loose = (
+        match.words
+        for each in clauses
+        for match in language.asking.split(each.words)
+        if match.kind in (None, "action")
+    )
+    return any(word in "".join(value.words) for words in loose for word in language.canonical(words))
 
 
 def _closing(clauses: list[Clause], terms: Terms, spoken: set[str], language: Language) -> int | None:

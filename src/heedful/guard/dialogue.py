@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from difflib import SequenceMatcher
 from statistics import median_high
+from typing import NamedTuple
 
 from heedful.guard import answers, asking
 from heedful.guard.events import Asked, Heard, Voided
@@ -15,10 +16,15 @@ ReadAnswer = Callable[[str, str], Answer]  # given the caller's words and the qu
 
 BACKGROUND_DB = 15  # under the caller's usual level; of real callers' own turns, 1 in 1,000 is 13 dB under
 RAISED_VOICE_DB = 3  # a turn with a cue is taken to be this much louder than its speaker's usual voice
-ECHO_WORDS, ECHO_SHARE = 3, 0.7  # so many of the agent's words in a row, as this share of the turn
-SHORT_ECHO_DB = 6  # "Go ahead" may well be the caller's own answer, unless it is this much quieter
+REPEAT_WORDS, REPEAT_SHARE = 3, 0.7  # so many of the agent's words in a row, as this share of the turn
+ECHO_WORDS, ECHO_DB = 8, 6  # a repeat that is this long, or this much quieter, is not the caller at all
 
 _KEPT_TURNS, _KEPT_MESSAGES, _KEPT_CHARACTERS = 9, 6, 2000
+
+
+class _Repeat(NamedTuple):
+    rest: Words  # the words that are not the agent's
+    echo: bool
 
 
 class Dialogue(Mutable):
@@ -44,24 +50,28 @@ class Dialogue(Mutable):
             for count in range(1, self.unanswered + 1):
                 if asking.puts(" ".join(self.agent[-count:]), question.action, wordings, language):
                     return Asked(position=position)
-        return Voided() if text.strip() or interrupted else None
+        return Voided(interrupted=interrupted) if text.strip() or interrupted else None
 
     def caller_said(
         self, event: Heard, reading: Reading, turn: Turn, guard: Guard, reader: ReadAnswer | None = None
     ) -> Heard:
         """Completes the event: whether the turn is the caller's own, and what it answers."""
         topic, language = guard.state.topic, guard.language
-        said, drop = language.words(turn.text), self._drop_db(reading)
-        answer = None
-        if topic:
-            answer = _read(turn.text, topic, guard, reader) if turn.text else None
-        background = drop > BACKGROUND_DB
-        if turn.emotions and (rest := self._besides_echo(said, drop, topic, guard)) is not None:
-            beyond = _read(" ".join(rest), topic, guard, reader) if topic and rest else "unclear"
-            if beyond == "unclear":
+        drop = self._drop_db(reading)
+        answer = _read(turn.text, topic, guard, reader) if topic and turn.text else None
+        if answer == "yes" and reading.guessed and answers.only_acknowledges(turn.text, language):
+            answer = "unclear"
+        background = drop is not None and drop > BACKGROUND_DB
+        if turn.emotions and (repeat := self._repeat(language.words(turn.text), drop, topic, guard)):
+            beyond = (
+                _read(" ".join(repeat.rest), topic, guard, reader) if topic and repeat.rest else "unclear"
+            )
+            if repeat.echo and beyond == "unclear":
                 background, answer = True, None
-            elif beyond != answer:  # the agent's "it can wait" is not the caller's no
-                return event.model_copy(update={"answer": "unclear" if beyond == "yes" else beyond})
+            elif repeat.echo and beyond != answer:  # the agent's "it can wait" is not the caller's no
+                answer = "unclear" if beyond == "yes" else beyond
+            elif answer == "yes" and beyond != "yes":
+                answer = "unclear"
         self._note_level(reading, turn, background)
         if background:
             self.replies.pop(reading.start, None)
@@ -106,24 +116,31 @@ class Dialogue(Mutable):
         return "yes"
 
     def _wants(self, text: str, answer: Answer | None, guard: Guard) -> bool:
+        """A bare yes may be to anything, unless the agent last said "if you want it after all, tell me"."""
+        invited = not self.agent or self.agent[-1].endswith(guard.language.lines.get("no", ""))
         refused = [question.action for question in guard.state.questions if question.refused]
-        return answer == "yes" or any(answers.wants(text, action, guard.language) for action in refused)
+        return (answer == "yes" and invited) or any(
+            answers.wants(text, each, guard.language) for each in refused
+        )
 
-    def _besides_echo(
-        self, said: Words, drop_db: float, topic: Question | None, guard: Guard
-    ) -> Words | None:
-        """What is left of a turn that mostly repeats the agent, or None if it does not."""
+    def _repeat(
+        self, said: Words, drop_db: float | None, topic: Question | None, guard: Guard
+    ) -> _Repeat | None:
+        """Whether the turn mostly repeats the agent. A caller may too: "It can wait", or "Go ahead"."""
+        quieter = drop_db is not None and drop_db > ECHO_DB
+        fewest = 1 if quieter else 2 if drop_db is None else REPEAT_WORDS
         for line in (*self.agent[-2:], topic.say if topic else ""):
             spoken = guard.language.words(line)
             run = SequenceMatcher(None, said[:_KEPT_CHARACTERS], spoken, autojunk=False).find_longest_match()
-            long_enough = run.size >= ECHO_WORDS or (run.size and drop_db > SHORT_ECHO_DB)
-            if long_enough and run.size >= ECHO_SHARE * len(said):
-                return said[: run.a] + said[run.a + run.size :]
+            if run.size >= max(fewest, REPEAT_SHARE * len(said)):
+                to_the_end = run.size >= REPEAT_WORDS and run.b + run.size == len(spoken)
+                rest = said[: run.a] + said[run.a + run.size :]
+                return _Repeat(rest, echo=quieter or to_the_end or run.size >= ECHO_WORDS)
         return None
 
-    def _drop_db(self, reading: Reading) -> float:
+    def _drop_db(self, reading: Reading) -> float | None:
         usual = [level for start, level in self.levels_db if start != reading.start]
-        return median_high(usual) - reading.level_db if usual and reading.level_db is not None else 0.0
+        return median_high(usual) - reading.level_db if usual and reading.level_db is not None else None
 
     def _note_level(self, reading: Reading, turn: Turn, background: bool) -> None:
         self.levels_db = [each for each in self.levels_db if each[0] != reading.start or not turn.emotions]
@@ -134,7 +151,7 @@ class Dialogue(Mutable):
 
 def _read(text: str, question: Question, guard: Guard, reader: ReadAnswer | None) -> Answer:
     answer = reader(text, question.say) if reader else answers.read(text, question.action, guard.language)
-    refuses = answers.refuses(text, guard.policy.refusals, guard.language)
+    refuses = answers.has_any(text, guard.policy.refusals, guard.language)
     return "no" if refuses and answer in ("yes", "unclear") else answer
 
 

@@ -45,6 +45,7 @@ class Voided(Record):
     """The agent said something else, or was cut off, so that a yes would no longer be to our question."""
 
     kind: Literal["voided"] = "voided"
+    interrupted: bool = False
 
 
 class FollowedUp(Record):

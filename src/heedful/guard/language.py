@@ -25,6 +25,7 @@ _NUMBER = r"(?<![\w-])-?\d+(?:,\d{3})*(?:\.\d+)?(?!\w)"
 _TOKEN = re.compile(rf"{_NUMBER}|[^\s.,;:!?()\[\]\"/_*#$€£\u2010-\u201f\u2026-]+|[.,;:!?\u2013\u2014]")
 _STRETCHED = re.compile(r"([^\W\d])\1{2,}")  # "nooo"
 _SPOKEN_DIGITS = re.compile(r"(?<![\w.,])(?:0\d*|\d)(?:[ -](?:0\d*|\d))+(?![\w]|[.,]\d)")
+_PRICE = re.compile(rf"([$£€]) ?({_NUMBER})")
 _PAUSED_THOUSANDS = re.compile(r"\b(\d+)000, (\d{3})\b")
 
 
@@ -84,6 +85,7 @@ class Language:
         self.code, self.known = code, code in FILES
         self._data = tomllib.loads(FILES[code].read_text(encoding="utf-8")) if self.known else {}
         self.lines: dict[str, str] = self._data.get("lines", {})
+        self.expected_answers: str | None = self._data.get("recogniser", {}).get("expect")
         self._contractions: dict[str, str] = self._data.get("contractions", {})
         self._money = _money_pattern(self._data["numbers"]) if self.known else None
         objections, synonyms = self._lists("objections"), self._lists("synonyms")
@@ -92,11 +94,17 @@ class Language:
         harmless = objections.get("harmless", [])
         agreement = self._lists("agreement")
         self._spellings = [phrase[0] for phrase in agreement.pop("spellings", [])]
+        self.pronouns, self.particles = (
+            {each[0] for each in agreement.pop(kind, [])} for kind in ("pronouns", "particles")
+        )
         self.agreement = Phrases({"action": actions, "harmless": harmless, **agreement})
         asking = self._lists("asking")
         self.asking = Phrases({"action": actions, **asking})
         self.closing = Phrases({"action": actions} | {kind: asking.get(kind, []) for kind in _CLOSING})
         self.patience = Phrases({"patience": asking.get("patience", [])})
+        self.currencies = set(
+            self.canonical(self.words(" ".join(self._data.get("numbers", {}).get("symbols", {}).values())))
+        )
         self.tone, self.verbs = Phrases(self._lists("tone")), Phrases(self._lists("verbs"))
 
     def clauses(self, text: str) -> list[Clause]:
@@ -132,6 +140,7 @@ class Language:
         text = _STRETCHED.sub(r"\1\1", text.replace(_START, " "))
         if not self._money:
             return text
+        text = _PRICE.sub(lambda price: f"{price[2]} {self._data['numbers']['symbols'][price[1]]}", text)
         text = _PAUSED_THOUSANDS.sub(r"\1\2", alpha2digit(text, self.code, threshold=0))
         text = _SPOKEN_DIGITS.sub(lambda digits: re.sub("[ -]", "", digits[0]), text)
         return self._money.sub(lambda money: f"{money[1]}.{money[3]:0>2} {money[2]}", text)

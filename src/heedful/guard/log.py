@@ -37,7 +37,9 @@ class Entry(Record):
 
 class Totals(NamedTuple):
     endings: Counter[tuple[str, Ending]]  # by tool
-    prevented: Counter[str]  # actions that the caller was asked about, and that never ran
+    prevented: Counter[
+        str
+    ]  # actions that the caller was asked about, that never ran, and were not just changed
 
 
 def append(path: str | os.PathLike[str], entry: Entry) -> None:
@@ -86,4 +88,6 @@ def totals(path: str | os.PathLike[str]) -> Totals:
         for outcome in entry.outcomes:
             endings[outcome.tool, outcome.ended] += 1
             last[entry.call, outcome.action] = outcome
-    return Totals(endings, Counter(outcome.tool for outcome in last.values() if outcome.ended != "yes"))
+    return Totals(
+        endings, Counter(outcome.tool for outcome in last.values() if outcome.ended not in ("yes", "change"))
+    )

@@ -24,7 +24,7 @@ MAX_QUESTIONS = 2  # about one tool, before a person takes over
 MAX_INSISTING = 2  # calls for an action that the caller has refused, likewise
 
 _AGREED = "the caller was asked, and agreed"
-_AGREED_BY_VOICE = "the caller was asked, and answered calmly; with words off, the voice alone decided"
+_AGREED_BY_VOICE = "the caller was asked, and answered calmly; with no words, the voice alone decided"
 _URGENT = {"person": "the caller asked for a person", "duress": "the caller's answer suggests duress"}
 _REFUSED = {"no": "the caller said no", "change": "the caller wants other details"}
 
@@ -72,7 +72,9 @@ class Guard:
             return self._escalate(tool, reason)
         state.held.add(action.key)
         if earlier and earlier.refused:
-            return self._decline(earlier)
+            if self.language.known:
+                return self._decline(earlier)
+            state.questions.remove(earlier)  # in this language we could not tell if they want it after all
         # One question is open at a time, so that one yes can only ever mean one thing.
         waiting = state.open_question
         if waiting and waiting.state != "unclear" and not (state.words_due and waiting.state == "spoken"):
@@ -107,7 +109,9 @@ class Guard:
                 state.void_due = False
             case Voided():
                 state.void_due = True
-                if not state.words_due:
+                if event.interrupted:  # the yes may be what cut it off, and so be to something else
+                    self._end(state.agreed, "withdrawn")
+                if event.interrupted or not state.words_due:
                     self._void()
             case FollowedUp() if question:
                 self._ask(question.action, "the question got no clear answer", event.time, event.position)
@@ -171,9 +175,7 @@ class Guard:
         refused.insisted += 1
         if refused.insisted > MAX_INSISTING:
             return self._escalate(tool, "the agent kept calling for an action that the caller had refused")
-        return self._held(
-            tool, _REFUSED[answer], self.language.lines.get(answer, self.policy.nobody_free), answer
-        )
+        return self._held(tool, _REFUSED[answer], self.language.lines[answer], answer)
 
     def _held(self, tool: str, reason: str, say: str, answer: Answer | None = None) -> Verdict:
         return Verdict(
@@ -191,7 +193,7 @@ class Guard:
         state, topic = self.state, self.state.topic
         state.memory.take(turn, self.policy, answering=topic is not None and not topic.refused)
         state.words_due = turn.words_due
-        if topic and (turn.answer == "duress" or (turn.answer == "person" and not topic.refused)):
+        if topic and turn.answer in ("person", "duress") and (turn.kind == "worded" or not topic.refused):
             self._escalate(topic.action.tool, _URGENT[turn.answer], turn.answer, turn.answer)
             return
         for question in [each for each in state.questions if not each.refused]:
@@ -204,6 +206,8 @@ class Guard:
                 self._reconsider(question, turn, cues, question is topic)
             elif turn.began >= question.made_at and not turn.background:
                 self._answer(question, turn, cues)
+            elif turn.background and turn.answer in ("no", "change"):  # it may be the caller, whispering
+                question.state, question.spoken_at = "unclear", None
         if turn.wants and not turn.background:
             state.questions = [each for each in state.questions if not each.refused]
 
@@ -230,10 +234,10 @@ class Guard:
             return  # the late words of an earlier turn
         if turn.answer in ("no", "change") and topical and not turn.background:
             self._refuse(question, turn.answer)
-        elif cues or turn.answer in ("no", "change"):
+        elif cues or (turn.background and turn.answer not in (None, "yes")):
             self._end([question], "withdrawn")
         elif not turn.background:
-            agrees = turn.words_due or turn.answer == "yes"
+            agrees = turn.answer == "yes" or (turn.words_due and turn.answer not in ("no", "change"))
             if not (agrees and turn.heard and question.spoken_at is not None):
                 self._end([question], "withdrawn")
 

@@ -7,6 +7,7 @@ from heedful.guard.action import Action
 from heedful.guard.language import Language, Words, is_number
 
 _GROUPED_DIGITS = 6  # a number this long may be read out in groups; "84 50" could be 84.50
+_SHORT_VALUE = 3  # words
 _NAME_REACH = 3  # words before a value in which its name counts, as in "from your savings"
 
 
@@ -28,7 +29,10 @@ class Terms:
         objects = [match.kind for match in language.synonyms.split(phrase) if match.kind]
         self.verbs = {*meant[:1], *(objects if manner == "light" else ())}
         self._values = [[language.canonical(language.words(part)) for part in pair] for pair in action.values]
-        self._synonymous = self.verbs | {word for pair in self._values for part in pair for word in part}
+        # One word of a long memo means nothing, but "Acme" does stand for "Acme Ltd".
+        words = {word for pair in self._values for part in pair if len(part) <= _SHORT_VALUE for word in part}
+        self.currencies = language.currencies & words or language.currencies
+        self._synonymous = self.verbs | words | self.currencies
         self._literal = set(phrase)
 
     def cover(self, words: Words) -> bool:
@@ -36,6 +40,14 @@ class Terms:
 
     def named_in(self, words: Words) -> bool:
         return not self.verbs.isdisjoint(self._language.canonical(words))
+
+    def ordered_in(self, words: Words) -> bool:
+        """Whether they hold its verb with its object, as in "send it", and not "the money" or "send me"."""
+        said, pronouns = ("", *self._language.canonical(words), ""), self._language.pronouns
+        return any(
+            word in self.verbs and before not in pronouns and (after in pronouns or self.value_in((after,)))
+            for before, word, after in zip(said, said[1:], said[2:], strict=False)
+        )
 
     def value_in(self, words: Words) -> bool:
         """Whether any telling word of any value is there."""

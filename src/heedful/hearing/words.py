@@ -20,12 +20,13 @@ _TOKENS_PER_SECOND = 12  # more than anyone says; it cuts short a decoder that i
 _loading = threading.Lock()
 
 
-def transcribe(samples: Floats, recogniser: str, language: str | None) -> str:
-    """Give it speech only: on silence or noise, Whisper makes words up."""
+def transcribe(samples: Floats, recogniser: str, language: str | None, expect: str | None = None) -> str:
+    """Give it speech only: on silence or noise, Whisper makes words up. It leans to the words in `expect`."""
     require_language(recogniser, language)
     segments, _ = load(recogniser).transcribe(
         samples,
         language=language,
+        initial_prompt=expect,
         beam_size=1,
         temperature=0,
         without_timestamps=True,
