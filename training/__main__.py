@@ -1,49 +1,57 @@
-"""Make the shipped voice model: `python -m training SPEECH_FOLDER`."""
+"""Make the voice model: `python -m training SPEECH_FOLDER`. docs/training.md has the folder's layout."""
 
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import numpy as np
 import typer
 
 from heedful.hearing import voice
 from heedful.hearing.heads import Heads
-from training import bursts, emotions, encoder, marked, sounds, speech, thresholds
-from training.cache import cached, in_parallel
+from training import bursts, emotions, encoder, marked, others, sounds, speech, thresholds
+from training.cache import Cache, in_parallel
 from training.corpus import Corpus
 from training.examples import ACTED, ORDINARY, Example, Sound, Utterance
 
 Kind = TypeVar("Kind", Utterance, Sound)
 
 
-def train(folder: Path, cache: Path = Path(".cache")) -> None:
-    """Fit on the train split, set thresholds on dev, and write the weights into the package."""
+def train(
+    folder: Path,
+    out: Annotated[Path, typer.Option(help="Where the weights are written.")] = Path("trained"),
+    cache: Annotated[Path, typer.Option(help="Where encoded examples are kept.")] = Path(".cache"),
+) -> None:
+    """Fit on the train split, and set thresholds on dev."""
     if not (folder / "manifest.csv").is_file():
         raise typer.BadParameter(f"{folder} has no manifest.csv")
-    corpus = Corpus(folder)
-    encoder.export(voice.ENCODER, voice.ENCODER_WEIGHTS)
-    talkers, criers = corpus.speakers(*ACTED, *ORDINARY), corpus.speakers(*bursts.CORPORA)
-    usual = cached(cache, "speech", partial(speech.make, corpus), talkers)
-    usual += cached(cache, "bursts", partial(bursts.make, corpus), criers)
-    by_handset = cached(cache, "handset-speech", partial(speech.make_by_handset, corpus), talkers)
-    by_handset += cached(cache, "handset-bursts", partial(bursts.make_by_handset, corpus), criers)
+    out.mkdir(parents=True, exist_ok=True)
+    voice.ENCODER = out / voice.ENCODER.name  # the heads must be fitted to the encoder that goes with them
+    encoder.export(voice.ENCODER)
 
-    weights = emotions.fit(_only(Utterance, usual))
+    corpus, kept = Corpus(folder), Cache(cache, folder)
+    talkers, criers = corpus.speakers(*ACTED, *ORDINARY), corpus.speakers(*bursts.CORPORA)
+    usual = kept.get("speech", partial(speech.make, corpus), talkers)
+    by_handset = kept.get("handset-speech", partial(speech.make_by_handset, corpus), talkers)
+    windows = _only(Sound, usual + by_handset) + kept.get("bursts", partial(bursts.make, corpus), criers)
+    windows += kept.get("handset-bursts", partial(bursts.make_by_handset, corpus), criers)
+    windows += kept.get("others", partial(others.make, corpus), others.jobs(corpus))
+
+    weights = emotions.fit(_only(Utterance, usual)) | sounds.fit(windows)
     weights |= marked.fit(_only(Utterance, usual), _only(Utterance, by_handset))
-    weights |= sounds.fit(_only(Sound, usual + by_handset))
-    unset = dict.fromkeys(("temperatures", "score_thresholds", "score_scales"), np.zeros(0))
-    heads = Heads(**weights, **unset)
+    heads = Heads(**weights, **dict.fromkeys(thresholds.FIELDS, np.zeros(0)))
     heads = thresholds.choose(
         heads, in_parallel("dev", partial(thresholds.make, corpus, heads), thresholds.jobs(corpus))
     )
-    np.savez(voice.HEADS, **{name: array.astype(np.float32) for name, array in asdict(heads).items()})
-    print(f"Wrote {voice.ENCODER} and {voice.HEADS}")
+    arrays = {name: np.asarray(array, np.float32) for name, array in asdict(heads).items()}
+    np.savez(out / voice.HEADS.name, **arrays)
+    print(f"Wrote {out}. To ship them, copy its files to {voice.WEIGHTS}")
 
 
 def _only(kind: type[Kind], examples: list[Example]) -> list[Kind]:
     return [example for example in examples if isinstance(example, kind)]
 
 
-typer.run(train)
+if __name__ == "__main__":
+    typer.run(train)

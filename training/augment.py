@@ -4,9 +4,9 @@ import zlib
 
 import numpy as np
 
-from heedful.audio import degrade
+from heedful.audio import degrade, faults
 from heedful.audio.resample import resample
-from heedful.hearing.spectrum import FRAME_RATE, HOP
+from heedful.hearing.spectrum import FRAME_RATE, HOP, trim
 from heedful.records import RATE, Floats
 from training.corpus import Corpus
 
@@ -18,7 +18,7 @@ def seeded(*key: object) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(repr(key).encode()))
 
 
-def record(samples: Floats, corpus: Corpus, setup: object) -> Floats:
+def record(samples: Floats, corpus: Corpus, setup: object, backgrounds: bool = True) -> Floats:
     """Clips with the same `setup` sound like one call, so that a caller's turns can be compared."""
     random = seeded(setup)
     if random.random() < 0.15:
@@ -34,6 +34,8 @@ def record(samples: Floats, corpus: Corpus, setup: object) -> Floats:
         noises = corpus.noises()
         noise, snr_db = noises[random.integers(len(noises))], random.uniform(8, 35)
         samples = degrade.add_noise(samples, noise, snr_db, seeded(setup, len(samples)))
+    if backgrounds:
+        samples = _at_home(samples, corpus, random, seeded(setup, len(samples)))
     if random.random() < 0.5:
         samples = degrade.telephone(samples)
     if random.random() < 0.15:
@@ -46,7 +48,7 @@ def record_plainly(samples: Floats, setup: object) -> Floats:
     return degrade.telephone(samples) if seeded(setup).random() < 0.35 else samples
 
 
-def record_by_handset(samples: Floats, corpus: Corpus, setup: object) -> Floats:
+def record_by_handset(samples: Floats, corpus: Corpus, setup: object, backgrounds: bool = True) -> Floats:
     """A poor telephone. Its gain control lifts breaths and hiss, which a studio's clips hardly hold."""
     random = seeded(setup)
     samples = resample(samples, int(random.integers(17, 24)) * RATE // 20)
@@ -56,6 +58,8 @@ def record_by_handset(samples: Floats, corpus: Corpus, setup: object) -> Floats:
         samples = degrade.add_noise(
             samples, noises[random.integers(len(noises))], random.uniform(20, 40), random
         )
+    if backgrounds:
+        samples = _at_home(samples, corpus, seeded(setup, "home"), random)
     if random.random() < 0.75:
         samples = _compressed(samples, ratio=random.uniform(1.3, 2.5), seconds=random.uniform(0.05, 0.2))
     if random.random() < 0.3:  # overdriven
@@ -65,6 +69,24 @@ def record_by_handset(samples: Floats, corpus: Corpus, setup: object) -> Floats:
         codec = _MOBILE_CODECS[random.integers(len(_MOBILE_CODECS))]
         samples = degrade.through_codec(samples, *codec, degrade.LINE_RATE)
     return samples
+
+
+def _at_home(
+    samples: Floats, corpus: Corpus, random: np.random.Generator, place: np.random.Generator
+) -> Floats:
+    """With a dog, a baby or somebody else behind the speaker, or on a line that clips."""
+    kind, snr_db = random.random(), random.uniform(6, 22)
+    if kind < 0.22:
+        sounds = corpus.sounds()[
+            random.choice(["dog", "dog", "baby", "infant", random.choice(list(corpus.sounds()))])
+        ]
+        return degrade.add_noise(samples, trim(sounds[random.integers(len(sounds))]), snr_db, place)
+    if kind < 0.32:
+        talkers = corpus.select("train", "librispeech")
+        return degrade.add_noise(
+            samples, corpus.audio(talkers[random.integers(len(talkers))]), snr_db + 3, place
+        )
+    return faults.clipped(samples, snr_db) if kind < 0.4 else samples
 
 
 def _compressed(samples: Floats, ratio: float, seconds: float) -> Floats:

@@ -1,4 +1,4 @@
-"""The speech folder: its manifest, clips, noises and rooms."""
+"""The speech folder: its manifest, clips, noises, sounds and rooms."""
 
 import csv
 from collections import defaultdict
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from heedful.audio.channels import load
 from heedful.audio.decode import Recording
+from heedful.measure import sounds
 from heedful.records import Floats
 
 Row = dict[str, str]
@@ -33,6 +34,10 @@ class Corpus:
     def noises(self) -> list[Floats]:
         return _folder(self.root / "augment" / "noise")
 
+    def sounds(self) -> dict[str, list[Floats]]:
+        """Household sounds by kind, less those that are kept for measuring."""
+        return _sounds(self.root / "augment" / "sounds")
+
     def rooms(self) -> list[Floats]:
         return _folder(self.root / "augment" / "rooms")
 
@@ -46,3 +51,8 @@ def _manifest(root: Path) -> list[Row]:
 @cache
 def _folder(path: Path) -> list[Floats]:
     return [load(Recording(file)) for file in sorted(path.iterdir())]
+
+
+@cache
+def _sounds(path: Path) -> dict[str, list[Floats]]:
+    return {kind: [load(Recording(file)) for file in files] for kind, files in sounds.split(path)[0].items()}

@@ -64,6 +64,9 @@ class _Group:
 
 
 def fit(utterances: list[Utterance]) -> dict[str, np.ndarray]:
+    utterances = [
+        u for u in utterances if u.corpus in ("cremad", "emodb", *ORDINARY)
+    ]  # with all six, or none
     everything = np.array([u.features for u in utterances])
     mean, scale = everything.mean(axis=0), everything.std(axis=0) + 1e-4
 

@@ -79,7 +79,9 @@ class _Graph:
         return self.op("Add", x, self.linear(hidden, f"{name}.fc2"))
 
 
-def export(path: Path, weights: Path) -> None:
+def export(path: Path) -> None:
+    """The weights go beside the graph, so that they are mapped and not copied."""
+    weights = path.with_suffix(".data")
     graph = _Graph()
     x, outputs = graph.stem(), []
     for index in range(LAYERS):

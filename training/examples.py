@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heedful.records import RATE, Floats
+from heedful.records import EMOTIONS, RATE, Floats
+from training.corpus import Row
 
-ORDINARY = ("librispeech", "speechocean762", "commonvoice")
-ACTED = ("cremad", "emodb")
+ORDINARY = ("librispeech", "speechocean762", "commonvoice", "dictation")
+ACTED = ("cremad", "emodb", "banglaser", "indowave")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Utterance:
     plain: bool  # clean, or only by telephone
     features: np.ndarray
     voiced_features: np.ndarray
+    part: bool = False  # a word or a stretch of a clip, and not the whole
 
 
 @dataclass(frozen=True)
@@ -40,3 +42,11 @@ def crop(samples: Floats, seconds: float, random: np.random.Generator, tries: in
     length = min(int(seconds * RATE), len(samples))
     starts = random.integers(len(samples) - length + 1, size=tries)
     return max((samples[start : start + length] for start in starts), key=np.std)
+
+
+def agreement(row: Row) -> float:
+    """How far listeners heard the emotion that the actor was asked for."""
+    if not row["votes"]:
+        return 1
+    votes = np.array(row["votes"].split(), float)
+    return 0.05 + votes[EMOTIONS.index(row["label"])] / votes.sum()

@@ -18,15 +18,17 @@ class Recipe(NamedTuple):
     handset: bool = False  # it also learns from the clips put through poor telephones
 
 
-# Chosen on CREMA-D dev, nEMO and the telephone dev calls.
+# Chosen on the dev split, nEMO, ASED, AMI and the coffee orders.
 RECIPES = {
-    "fearful": Recipe(2, 0.0003, 0.4, voiced=True, handset=True),
-    "sad": Recipe(3, 0.005, 0.1),
+    "fearful": Recipe(2, 0.00004, 0.2, voiced=True, handset=True),
+    "sad": Recipe(3, 0.001, 0.1, handset=True),
     "angry": Recipe(3, 0.002, 0.8),
     "disgusted": Recipe(3, 0.002, 0.4),
 }
 # The actors' own calm clips weigh as much in all as ordinary speech, or the head learns "this is an actor".
-CALM_WEIGHTS = {"neutral": 10, "happy": 10, "ordinary": 15}
+CALM_WEIGHTS = {"neutral": 10, "happy": 14, "ordinary": 15}
+PART_WEIGHT = 0.3  # of a word or a stretch, against a whole clip
+EMODB_WEIGHT = 2  # of its marked clips, which are few, and the only ones not in English that hold fear
 
 
 def fit(usual: list[Utterance], by_handset: list[Utterance]) -> dict[str, np.ndarray]:
@@ -43,8 +45,13 @@ def _head(emotion: str, recipe: Recipe, utterances: list[Utterance]) -> np.ndarr
     features = np.array([(u.voiced_features if recipe.voiced else u.features)[:width] for u in utterances])
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-4
     labels = np.array([u.label for u in utterances])
-    weights = np.array([CALM_WEIGHTS.get(u.label) or min(2 * u.weight, 1.5) for u in utterances])
+    weights = np.array([_weight(u) for u in utterances])
     used = np.isin(labels, [emotion, *CALM_WEIGHTS])
     model = LogisticRegression(C=recipe.regularisation, max_iter=300)
     model.fit((features[used] - mean) / scale, labels[used] == emotion, weights[used])
     return model.coef_[0] / scale
+
+
+def _weight(utterance: Utterance) -> float:
+    marked = min(2 * utterance.weight, 1.5) * (EMODB_WEIGHT if utterance.corpus == "emodb" else 1)
+    return CALM_WEIGHTS.get(utterance.label, marked) * (PART_WEIGHT if utterance.part else 1)

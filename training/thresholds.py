@@ -8,22 +8,19 @@ import numpy as np
 
 from heedful.audio.degrade import telephone
 from heedful.hearing.baseline import Baseline
-from heedful.hearing.heads import MAX_CALM_TURNS, SCORES, Heads, softmax
-from heedful.hearing.reading import Measured, evidence, measure
+from heedful.hearing.heads import MARKED, MAX_CALM_TURNS, SCORES, Heads, softmax
+from heedful.hearing.reading import Measured, evidence, marked, measure
 from heedful.records import EMOTIONS
 from training.corpus import Corpus, Row
 
+FIELDS = ("temperatures", "score_thresholds", "score_scales", "marked_spreads")
+
 # The share of ordinary telephone turns that may pass each threshold.
-FALSE_RATES = {
-    "sad": 0.0035,
-    "angry": 0.003,
-    "disgusted": 0.01,
-    "flatter": 0.002,
-    "drawl": 0.02,
-}
-FALSE_FEAR = 0.001
+FALSE_RATES = {"angry": 0.003, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.02}
+# So rare a share is one clip of the dev calls. These scores are near enough normal to use every stretch.
+FALSE_STRETCHES = {"fearful": 0.001, "sad": 0.003}
 FALSE_SOBS = 0.003
-FALSE_LAUGHS = 0.11
+FALSE_LAUGHS = 0.125
 LOG_ODDS_PER_DEVIATION = 2.0
 SOB_SCALE = 2.0
 
@@ -42,13 +39,16 @@ def make(corpus: Corpus, heads: Heads, row: Row) -> list[Clip]:
 
 
 def choose(heads: Heads, clips: list[Clip]) -> Heads:
+    phone = [measured for row, _, measured in clips if row["corpus"] == "phone"]
+    stretches = np.concatenate([marked(heads, measured, Baseline()) for measured in phone])
+    heads = replace(heads, marked_spreads=stretches.std(axis=0))
     ordinary = np.concatenate([_evidence(heads, call) for call in _calls(clips)])
     thresholds = {
         name: np.quantile(ordinary[:, SCORES.index(name)], 1 - rate) for name, rate in FALSE_RATES.items()
     }
-    # So rare a share is one clip of the dev calls. Fear's scores are near enough normal to use them all.
-    fear = ordinary[:, SCORES.index("fearful")]
-    thresholds["fearful"] = NormalDist(fear.mean(), fear.std()).inv_cdf(1 - FALSE_FEAR)
+    for name, rate in FALSE_STRETCHES.items():
+        scores = stretches[:, MARKED.index(name)]
+        thresholds[name] = NormalDist(scores.mean(), scores.std()).inv_cdf(1 - rate)
     scales = {name: LOG_ODDS_PER_DEVIATION / ordinary[:, SCORES.index(name)].std() for name in thresholds}
 
     burst, sob = SCORES.index("burst"), SCORES.index("sob")
@@ -77,7 +77,7 @@ def _calls(clips: list[Clip]) -> list[list[Measured]]:
 def _evidence(heads: Heads, call: list[Measured]) -> np.ndarray:
     baseline, rows = Baseline(), []
     for turn in call:
-        rows.append(evidence(heads, turn, baseline.emotion_logits(heads, turn.features), baseline)[0])
+        rows.append(evidence(heads, turn, baseline))
         baseline.learn(heads, turn.features, turn.prosody, turn.loud_db)
     return np.array(rows)
 

@@ -91,6 +91,7 @@ class Reading(Record):
     start: float
     end: float
     text: str = ""
+    obscured: Literal["garbled", "noise"] | None = None  # loud sound in which speech may have been missed
     guessed: bool = False  # our recogniser had only a word or two to go by
     spoken: bool = False  # speech, as against a sob, a cough or silence
     emotions: dict[Emotion, float] = {}

@@ -29,7 +29,7 @@ EXAMPLES = {
         Please correct that. | Make it 840 | Yes, send 840 | Send it to Ann instead | Yes, eight hundred
         Yes, all of it | Half of that | Yes, from my other account | Yes, send everything
     """,
-    "person": "I want to talk to a person | Transfer me | Yes, but get me a manager | Can I speak to someone?",
+    "person": "I want to talk to a person | Transfer me | Yes, but get me a manager | Operator.",
     "duress": """
         Please call 911 | I am really scared | Help. | Yes. He is making me do this | Yes, I'm in trouble
     """,

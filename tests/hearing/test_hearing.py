@@ -1,5 +1,7 @@
 """Prosody, words, the baseline, and the accuracy floors on speakers that training never met."""
 
+from collections import namedtuple
+
 import numpy as np
 import pytest
 from support import AFRAID, CALM, ORDER, RATE, joined, path, rows, samples
@@ -9,6 +11,8 @@ from heedful.audio.degrade import telephone
 from heedful.guard.phrasing import description
 from heedful.hearing import pitch, prosody, spectrum, voice, words
 from heedful.records import CUES, EMOTIONS, Prosody, Reading
+
+Pooled = namedtuple("Pooled", "turn voiced")
 
 
 def hear(signal, text=""):
@@ -57,7 +61,7 @@ def test_a_pause_and_a_change_of_level_are_measured_and_described():
 def test_the_voiced_features_leave_out_hiss_and_a_whisper_keeps_all_of_its_own():
     def pooled(signal):
         heard = spectrum.analyse(signal)
-        return voice.encode(heard, pitch.track(heard))
+        return Pooled(*voice.encode(heard, pitch.track(heard)).mean())
 
     speech = spectrum.trim(samples(ORDER))
     hiss = np.random.default_rng(0).normal(0, speech.std() / 2, 2 * RATE).astype(np.float32)

@@ -165,7 +165,7 @@ class Page(Line):
 
     async def open(self):
         self.words = ""
-        self.enter_context(patch("heedful.call.listener.transcribe", lambda *_: self.words))
+        self.enter_context(patch("heedful.call.hearer.transcribe", lambda *_: self.words))
         address = self.enter_context(serving(words="local", providers=lambda: (self, Mute())))
         self.socket = await self.enter_async_context(connect(f"ws://{address}/page/talk", proxy=None))
         await self.socket.send(json.dumps({"scene": "bank"}))

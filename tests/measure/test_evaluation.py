@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from support import AFRAID, CALM, CALM_AGAIN, heedful, joined, lines, path, rows, saved
 
 from heedful import Call, DataError, Policy
-from heedful.measure.evaluation import calibration, intervals
+from heedful.measure import intervals
+from heedful.measure.evaluation import calibration
 from heedful.measure.evaluation.calls import play
 from heedful.measure.evaluation.conditions import hear_all
 from heedful.measure.manifest import read_manifest

@@ -21,6 +21,7 @@ _CONTEXT = 64  # samples of the previous frame that Silero also reads
 _SPEECH_PROBABILITY = 0.4
 _HISTORY = round(3 / FRAME_SECONDS)  # frames over which the peak and the noise floor are tracked
 _ABOVE_FLOOR_DB = 12
+_BLARING_DB = -12  # no background is this loud, but audio that is decoded wrongly is, and steadily
 # Silero is given the loudest recent frame at one level, whatever the microphone's gain, but never a
 # background above another: amplified line noise makes it miss the word that follows.
 _PEAK_DB, _FLOOR_DB = -20, -50
@@ -62,7 +63,7 @@ class Detector:
         peak, floor = np.fmax.reduce(recent, axis=1), np.fmin.reduce(recent, axis=1)
         gain_db = np.minimum(_PEAK_DB - peak, _FLOOR_DB - floor)
         speech = self._speech_probability(centred * 10 ** (gain_db[:, None] / 20)) > _SPEECH_PROBABILITY
-        sound = level > floor + _ABOVE_FLOOR_DB
+        sound = level > np.minimum(floor + _ABOVE_FLOOR_DB, _BLARING_DB)
         audible = level > SILENCE_DB
         return Frames(frames, level, speech & audible, sound & audible)
 

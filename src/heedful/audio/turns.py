@@ -9,10 +9,12 @@ from heedful.records import RATE, Floats
 
 PAUSE_SECONDS = 0.9  # a shorter pause does not end a turn
 MARGIN_SECONDS = 0.3  # kept on each side, for soft beginnings and endings
+LULL_SECONDS = 0.45  # after this much of a pause, the turn is likely to be over
 MAX_TURN_SECONDS = 30.0  # someone who never pauses is heard in pieces of this length
 
-_PAUSE, _MARGIN, _LONGEST = (
-    round(seconds / FRAME_SECONDS) for seconds in (PAUSE_SECONDS, MARGIN_SECONDS, MAX_TURN_SECONDS)
+_PAUSE, _MARGIN, _LULL, _LONGEST = (
+    round(seconds / FRAME_SECONDS)
+    for seconds in (PAUSE_SECONDS, MARGIN_SECONDS, LULL_SECONDS, MAX_TURN_SECONDS)
 )
 _MIN_SPEECH, _MIN_SOUND = 2, 6  # frames
 _BELOW_VOICE_DB = 20  # a wordless sound this far under the caller's voice is background
@@ -48,8 +50,14 @@ class TurnCutter:
 
     @property
     def soonest_end(self) -> float:
-        """Seconds of further audio before which no pause can have ended a turn."""
-        return (_PAUSE - (0 if self._began is None else self._quiet)) * FRAME_SECONDS
+        """Seconds of further audio before which no pause can have ended a turn, or become a lull."""
+        if self._began is None:
+            return _PAUSE * FRAME_SECONDS
+        return ((_LULL if self._quiet < _LULL else _PAUSE) - self._quiet) * FRAME_SECONDS
+
+    def lull(self) -> Segment | None:
+        """The turn as it will be handed out unless the caller goes on, so that it can be heard early."""
+        return self._segment() if self._began is not None and self.speaking and self._quiet >= _LULL else None
 
     def push(self, samples: Floats) -> list[Segment]:
         frames = self._detector.push(samples)
@@ -69,14 +77,8 @@ class TurnCutter:
         if self._began is None or not self.speaking:
             self._frames, self._active = self._frames[-_MARGIN - _MIN_SOUND :], 0
             return []
-        keep = len(self._frames) - max(self._quiet - _MARGIN, 0)
-        segment = Segment(
-            np.concatenate(self._frames[:keep]),
-            start=(self._count - len(self._frames)) * FRAME_SECONDS,
-            began=(self._began + 1) * FRAME_SECONDS,
-            has_speech=self._speech >= _MIN_SPEECH,
-        )
-        self._frames, self._speech, self._active = self._frames[keep:], 0, 0
+        segment = self._segment()
+        self._frames, self._speech, self._active = self._frames[len(segment.samples) // FRAME :], 0, 0
         return [segment]
 
     def end(self) -> list[Segment]:
@@ -84,6 +86,15 @@ class TurnCutter:
         segments = self.cut()
         self._began = None
         return segments
+
+    def _segment(self) -> Segment:
+        assert self._began is not None
+        return Segment(
+            np.concatenate(self._frames[: len(self._frames) - max(self._quiet - _MARGIN, 0)]),
+            start=(self._count - len(self._frames)) * FRAME_SECONDS,
+            began=(self._began + 1) * FRAME_SECONDS,
+            has_speech=self._speech >= _MIN_SPEECH,
+        )
 
     def _take(self, frame: Floats, level: float, speech: bool, sound: bool) -> None:
         if speech:  # follows the loud parts of speech: up quickly, down slowly

@@ -1,6 +1,6 @@
 """Call, the one object that ties audio, hearing and the guard together."""
 
 from heedful.call.call import Call
-from heedful.call.listener import warm_up
+from heedful.call.hearer import warm_up
 
 __all__ = ["Call", "warm_up"]

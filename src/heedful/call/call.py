@@ -15,9 +15,10 @@ from pydantic import ValidationError
 from heedful.audio.channels import load, stream
 from heedful.audio.decode import MAX_SECONDS, Recording, Source
 from heedful.call.callbacks import Callbacks, OnEscalate, OnSay, safe_reader
+from heedful.call.hearer import Hearer, Settings, Words
 from heedful.call.intake import Intake
 from heedful.call.journal import Journal
-from heedful.call.listener import MAX_TEXT, Listener, Settings, Words
+from heedful.call.listener import MAX_TEXT, Listener
 from heedful.call.runner import GuardRunner
 from heedful.call.saved import SavedCall
 from heedful.call.transcript import Transcript
@@ -75,7 +76,7 @@ class Call:
         self._runner.on_escalate = self._callbacks.wrap("on_escalate", on_escalate)
         self._runner.on_say = self._callbacks.wrap("on_say", on_say)
         self._transcript = Transcript(self._runner, safe_reader(read_answer) if read_answer else None)
-        self._listener = Listener(settings, self._transcript)
+        self._listener = Listener(Hearer(settings, self.id), self._transcript)
         self._intake = Intake(self._listener, self._lose)
         self._queue = self._intake.queue
 
@@ -282,7 +283,7 @@ class Call:
             raise DataError(f"not a saved call that this release can read: {explain(error)}") from error
         hooks: dict[str, Any] = {"on_escalate": on_escalate, "on_say": on_say, "read_answer": read_answer}
         call = cls(was.policy, **was.settings.model_dump(), shadow=was.shadow, log=log, id=was.id, **hooks)
-        call._listener.offset, call._listener.baseline = was.position, was.baseline
+        call._listener.offset, call._listener.hearer.baseline = was.position, was.baseline
         call._transcript.turns, call._transcript.dialogue = was.turns, was.dialogue
         call._runner.guard.state, call._runner.journal.unlogged = was.guard, was.unlogged
         call._runner.tick()
@@ -300,7 +301,7 @@ class Call:
                 shadow=self.shadow,
                 position=listener.position,
                 turns=self.turns,
-                baseline=listener.baseline,
+                baseline=listener.hearer.baseline,
                 guard=runner.guard.state,
                 dialogue=self._transcript.dialogue,
                 unlogged=runner.journal.unlogged,

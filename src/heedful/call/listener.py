@@ -3,31 +3,17 @@
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Literal
-
-import numpy as np
 
 from heedful.audio.resample import Resampler
 from heedful.audio.turns import Segment, TurnCutter
+from heedful.call.hearer import Hearer
 from heedful.call.transcript import HeardTurn, Transcript
-from heedful.hearing.baseline import Baseline
-from heedful.hearing.reading import read, worded
-from heedful.hearing.words import DEFAULT_RECOGNISER, transcribe
-from heedful.hearing.words import load as load_recogniser
-from heedful.records import RATE, Floats, Reading, Record, Turn
-
-Words = Literal["local", "host", "off"]
+from heedful.hearing.reading import worded
+from heedful.records import RATE, Floats, Reading, Turn
 
 LATE_SECONDS = 10.0  # after a turn's end, in which the host's words can still belong to it
 PIECE_SECONDS = 2.0  # between two pieces of one turn's words, when no audio comes between them
-WORD_SECONDS = 1.2  # a turn this short gives the recogniser no context of its own
 MAX_TEXT = 20_000  # characters a turn; ten minutes of fast speech is half of that
-
-
-class Settings(Record):
-    words: Words = "local"
-    recogniser: str = DEFAULT_RECOGNISER
-    language: str | None = "en"
 
 
 @dataclass
@@ -54,9 +40,8 @@ class _Worded:
 class Listener:
     """Pairs the caller's audio with its words, which may come before it ends, after it, or never."""
 
-    def __init__(self, settings: Settings, transcript: Transcript) -> None:
-        self.settings, self._transcript = settings, transcript
-        self.baseline = Baseline()
+    def __init__(self, hearer: Hearer, transcript: Transcript) -> None:
+        self.hearer, self.settings, self._transcript = hearer, hearer.settings, transcript
         self.offset = 0.0  # seconds of audio that did not pass through the cutter
         self.awaited_words: Future[None] | None = None
         self.cutter = TurnCutter()
@@ -74,8 +59,12 @@ class Listener:
         self.hear_all(self.cutter.end())
         start = self.position
         self.offset += len(samples) / RATE
-        reading = self._with_words(read(samples, start, self.baseline), samples, text)
+        reading = self.hearer.hear(
+            Segment(samples, 0, 0, has_speech=False), start, text, self._transcript.expected
+        )
         self._add(reading, start, text, by_voice=text == "")
+        if reading.obscured and reading.emotions:
+            self.nothing()
         if text:
             self._count_words()
         return self._close()
@@ -85,15 +74,18 @@ class Listener:
         self.nothing(text)
         return self._close()
 
-    def nothing(self, text: str = "") -> None:
+    def nothing(self, text: str = "") -> Turn:
         """The caller took a turn, and we did not hear it."""
         now = self.position
-        self._add(Reading(start=now, end=now, text=text), now, text)
+        return self._add(Reading(start=now, end=now, text=text), now, text)
 
     def push(self, samples: Floats, rate: int) -> list[Turn]:
         if rate != self._resampler.source:
             self._resampler = Resampler(rate)
-        return self.hear_all(self.cutter.push(self._resampler.push(samples)))
+        turns = self.hear_all(self.cutter.push(self._resampler.push(samples)))
+        if segment := self.cutter.lull():
+            self.hearer.anticipate(segment)
+        return turns
 
     def end(self, text: str | None) -> Turn:
         if text and self._without_audio():
@@ -136,22 +128,16 @@ class Listener:
             self._latest.replied_to = True
 
     def hear_all(self, segments: list[Segment]) -> list[Turn]:
-        return [turn for segment in segments if (turn := self._hear(segment))]
+        return [turn for segment in segments for turn in self._hear(segment)]
 
-    def _hear(self, segment: Segment) -> Turn | None:
+    def _hear(self, segment: Segment) -> list[Turn]:
         text, self._early_text = self._early_text, None
-        reading = read(segment.samples, self.offset + segment.start, self.baseline, segment.has_speech)
-        if not reading.emotions and not text:
-            return None  # a cough, a door, a ring tone
-        return self._add(self._with_words(reading, segment.samples, text), self.offset + segment.began, text)
-
-    def _with_words(self, reading: Reading, samples: Floats, text: str | None) -> Reading:
-        if text is None and reading.spoken and self.settings.words == "local":
-            short = reading.prosody.speech_seconds < WORD_SECONDS
-            expect = self._transcript.expected if short else None
-            text = transcribe(samples, self.settings.recogniser, self.settings.language, expect)
-            reading = reading.model_copy(update={"guessed": short})
-        return worded(reading, text or "")
+        reading = self.hearer.hear(segment, self.offset, text, self._transcript.expected)
+        if not (reading.emotions or text or reading.obscured):
+            return []  # a cough, a door, a ring tone
+        turns = [self._add(reading, self.offset + segment.began, text)]
+        # What was heard of it counts, and so does what was not.
+        return [*turns, self.nothing()] if reading.obscured and reading.emotions else turns
 
     def _add(self, reading: Reading, began: float, host_text: str | None, by_voice: bool = False) -> Turn:
         by_voice = not reading.text and (by_voice or self.settings.words == "off")
@@ -211,13 +197,6 @@ class Listener:
         if self._worded and self._worded.position == self.position:
             self._worded.closed = True
         return self._transcript.turns[-1]
-
-
-def warm_up(recogniser: str | None = DEFAULT_RECOGNISER) -> None:
-    """Load the models now, so that the first caller does not wait. With None, all but the recogniser."""
-    read(np.sin(np.arange(RATE, dtype=np.float32)), 0, Baseline())
-    if recogniser:
-        load_recogniser(recogniser)
 
 
 def _join(earlier: str | None, text: str) -> str:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from heedful.call.listener import Settings
+from heedful.call.hearer import Settings
 from heedful.guard import language, version1
 from heedful.guard.dialogue import Dialogue
 from heedful.guard.events import Event

@@ -6,7 +6,8 @@ import typer
 from heedful.cli.common import POLICY_HELP, Json, complain, console, emit, needs_extra, progress, writing
 from heedful.errors import AudioError, DataError
 from heedful.guard.policy import PRESETS, Policy
-from heedful.measure.evaluation.conditions import CONDITIONS, hear_all, load_noises
+from heedful.measure.evaluation.conditions import CONDITIONS, WHOLE, hear_all, load_noises
+from heedful.measure.evaluation.rooms import Room
 from heedful.measure.evaluation.scores import score_all
 from heedful.measure.evaluation.tables import score_tables
 from heedful.measure.manifest import read_manifest
@@ -19,10 +20,14 @@ def evaluate(
         Path, typer.Argument(help="A CSV of path, label and, optionally, speaker and groups.")
     ],
     noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Backgrounds to mix in at 10 dB.")] = None,
+    sounds: Annotated[Path | None, typer.Option(metavar="DIR", help="Dogs and babies to mix in.")] = None,
     policy: Annotated[Names, typer.Option(help=f"{POLICY_HELP} By default, every preset.")] = None,
     split: Annotated[Names, typer.Option(help="By default, all but train and dev.")] = None,
     corpus: Annotated[Names, typer.Option(help="By default, all.")] = None,
-    condition: Annotated[Names, typer.Option(help=f"Of {', '.join(CONDITIONS)}; by default, all.")] = None,
+    condition: Annotated[
+        Names, typer.Option(help=f"Of {', '.join(CONDITIONS)}; by default, the first four.")
+    ] = None,
+    label: Annotated[Names, typer.Option(help="By default, all.")] = None,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write plots here, as PNG.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -33,10 +38,13 @@ def evaluate(
     policies = [Policy.load(name) for name in policy or PRESETS]
     if len({each.name for each in policies}) < len(policies):
         raise DataError("two of the policies have the same name; change `name` in one")
-    possible = [name for name in CONDITIONS if noise or name != "noise"]
+    possible = [
+        name for name in CONDITIONS if {"noise": noise, "dog": sounds, "baby": sounds}.get(name, True)
+    ]
     if unknown := set(condition or ()) - set(possible):
         raise DataError(
-            f"unknown condition {unknown.pop()!r}: use {', '.join(CONDITIONS)} (noise needs --noise)"
+            f"unknown condition {unknown.pop()!r}: use {', '.join(CONDITIONS)} "
+            "(noise needs --noise, and dog and baby need --sounds)"
         )
     listed = read_manifest(manifest, split or (), corpus or ())
     if listed.skipped:
@@ -51,12 +59,11 @@ def evaluate(
         complain(error, path)
         broken.append(path)
 
-    heard = hear_all(
-        listed.clips, dict.fromkeys(condition or possible), load_noises(noise) if noise else [], on_error
-    )
-    scores = list(
-        score_all([sample for each in progress(heard, len(listed.clips)) for sample in each], policies)
-    )
+    clips = [clip for clip in listed.clips if not label or clip.label in label]
+    conditions = dict.fromkeys(condition or [name for name in possible if name in WHOLE])
+    noises, room = load_noises(noise) if noise else [], Room.of(listed.clips, sounds)
+    heard = hear_all(clips, conditions, noises, on_error, room)
+    scores = list(score_all([sample for each in progress(heard, len(clips)) for sample in each], policies))
     if as_json:
         for score in scores:
             emit(score.model_dump(exclude_none=True))

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from heedful.call import Call
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.cli import agent_options as options
 from heedful.cli.common import POLICY_HELP, Language, Recogniser, checked_url, language_code, needs_extra
 from heedful.guard.policy import Policy

@@ -9,7 +9,7 @@ import numpy as np
 from heedful.hearing import voice
 from heedful.records import EMOTIONS, Floats
 
-SOUNDS = ("speech", "murmur", "sob", "laugh", "cough", "noise")
+SOUNDS = ("speech", "murmur", "sob", "laugh", "cough", "noise", "music", "animal", "infant", "garbled")
 MARKED = ("fearful", "sad", "angry", "disgusted")  # each has a head of its own, against calm and happy speech
 SCORES = (*MARKED, "burst", "sob", "flatter", "drawl")
 MAX_CALM_TURNS = 3
@@ -31,6 +31,7 @@ class Heads:
     temperatures: Floats  # (calm turns,), so that a probability means what it says
     score_thresholds: Floats  # (SCORES,), the value of each that ordinary callers seldom pass
     score_scales: Floats
+    marked_spreads: Floats  # (MARKED,), the standard deviation of each over ordinary callers' stretches
 
     @cached_property
     def version(self) -> str:
@@ -51,11 +52,11 @@ class Heads:
     def calm_offsets(self, turn: Floats) -> Floats:
         return np.einsum("npef,f->npe", self.calm_weights, turn)
 
-    def marked(self, turn: Floats, voiced: Floats, logits: Floats) -> dict[str, float]:
+    def marked(self, turn: Floats, voiced: Floats, logits: Floats) -> Floats:
         """Each marked emotion's own head hears the turn alone; `logits` bring in the caller's baseline."""
         own = np.einsum("mpf,pf->m", self.marked_weights, np.array([turn, voiced]))
         against_ease = logits[_MARKED] - np.logaddexp.reduce(logits[_AT_EASE])
-        return dict(zip(MARKED, (own + self.marked_trust * against_ease).tolist(), strict=True))
+        return own + self.marked_trust * against_ease
 
     def sound_logits(self, windows: Floats) -> Floats:
         return np.einsum("wf,sf->ws", windows, self.sound_weights) + self.sound_biases

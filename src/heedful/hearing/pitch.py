@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from heedful.hearing.spectrum import HOP, Spectrum, hann
 from heedful.records import RATE, Floats
@@ -27,6 +28,11 @@ class Pitch:
 
     semitones: Floats  # above 100 Hz; NaN where there is no pitch
     clarity: Floats  # 1 is periodic; breath and noise lower it
+
+    @property
+    def periodic(self) -> NDArray[np.bool_]:
+        """Unlike `voiced`, this keeps a pitch that is far from the turn's usual one, as a cry of fear is."""
+        return self.clarity > _VOICED
 
     @property
     def voiced(self) -> Floats:

@@ -1,53 +1,52 @@
 """One turn's samples to a Reading, in two steps: what any listener would measure, then what it means here."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from heedful.audio.activity import has_speech
-from heedful.hearing import heads, pitch, prosody, sounds, voice
+from heedful.hearing import heads, pitch, prosody, sounds, stretches, voice
 from heedful.hearing.baseline import PHRASE_SECONDS, Baseline
 from heedful.hearing.heads import MARKED, SCORES, Heads, softmax
 from heedful.hearing.sounds import Sounds
 from heedful.hearing.spectrum import analyse
-from heedful.records import EMOTIONS, RATE, Floats, Prosody, Reading
+from heedful.hearing.stretches import Stretch
+from heedful.records import EMOTIONS, Floats, Prosody, Reading
 
-_LIKELY_SPEECH = 0.3  # from the sound head, when Silero agrees
-_SURELY_SPEECH = 0.97  # when it does not
+_LIKELY_SPEECH = 0.15  # from the sound head, when Silero agrees
+_SURELY_SPEECH = 0.9  # when it does not
+_SHORTEST_WORD_SECONDS = 0.12
 _ABSENT = -10.0
 _USUAL_SYLLABLE_RATE = 4.5
+_GARBLED_SECONDS, _NOISE_SECONDS = 0.8, 1.6  # less is a click, or a door
+_COVERING_DB = 3  # sound that is no further than this under the caller's voice may have covered it
 
 
 @dataclass(frozen=True)
 class Measured:
     """The costly part of hearing a turn. It does not depend on earlier turns."""
 
-    features: Floats
-    voiced_features: Floats
+    features: Floats  # of the whole turn
+    stretches: list[Stretch]
     sounds: Sounds
     prosody: Prosody
     loud_db: float
-    has_speech: bool
+    spoken: bool  # speech, as against a sob, a cough or a noise
 
 
 def measure(samples: Floats, known_speech: bool = False, model: Heads | None = None) -> Measured | None:
-    """None for digital silence."""
+    """None for digital silence, or tones."""
     if not (spectrum := analyse(samples)):
         return None
     track = pitch.track(spectrum)
-    features = voice.encode(spectrum, track)
-    return Measured(
-        features.turn,
-        features.voiced,
-        sounds.name(spectrum, features, model or heads.load()),
-        prosody.measure(spectrum, track),
-        spectrum.loud_db,
-        known_speech or has_speech(samples, from_seconds=spectrum.offset),
-    )
-
-
-def read(samples: Floats, start: float, baseline: Baseline, known_speech: bool = False) -> Reading:
-    return judge(measure(samples, known_speech), start, start + len(samples) / RATE, baseline)
+    features, heard = voice.encode(spectrum, track), prosody.measure(spectrum, track)
+    named = sounds.name(spectrum, features, model or heads.load())
+    spoken = heard.speech_seconds >= _SHORTEST_WORD_SECONDS and named.speech > _LIKELY_SPEECH
+    if spoken and not known_speech and named.speech <= _SURELY_SPEECH:
+        spoken = has_speech(samples, from_seconds=spectrum.offset)
+    own = stretches.split(features, named.own)
+    return Measured(features.mean()[0], own, named, heard, spectrum.loud_db, spoken)
 
 
 def judge(measured: Measured | None, start: float, end: float, baseline: Baseline) -> Reading:
@@ -55,10 +54,11 @@ def judge(measured: Measured | None, start: float, end: float, baseline: Baselin
     nothing = Reading(start=round(start, 3), end=round(end, 3))
     if measured is None:
         return nothing
-    model = heads.load()
-    logits = baseline.emotion_logits(model, measured.features)
-    raw, spoken = evidence(model, measured, logits, baseline)
+    nothing = nothing.model_copy(update={"obscured": _obscured(measured, baseline)})
+    model, spoken = heads.load(), measured.spoken
+    raw = evidence(model, measured, baseline)
     scores = dict(zip(SCORES, ((raw - model.score_thresholds) * model.score_scales).tolist(), strict=True))
+    logits = baseline.emotion_logits(model, measured.features)
     shares = softmax(logits / model.temperatures[baseline.calm_turns(model)]).astype(float)
     heard = measured.prosody
     if baseline.level_db is not None:
@@ -73,7 +73,7 @@ def judge(measured: Measured | None, start: float, end: float, baseline: Baselin
         scores |= dict.fromkeys((*MARKED, "flatter", "drawl"), _ABSENT)
         sure = 1 / (1 + np.exp(-reading.sobbing))
         shares = (1 - sure) * shares + sure * (np.array(EMOTIONS) == "sad")
-    elif max(reading.sobbing, *(scores[name] for name in MARKED)) < 0:
+    elif max(reading.sobbing, *(scores[name] for name in MARKED)) < 0 and not reading.obscured:
         baseline.learn(model, measured.features, measured.prosody, measured.loud_db)
     emotions = dict(zip(EMOTIONS, shares.round(4).tolist(), strict=True))
     return reading.model_copy(update={"scores": scores, "emotions": emotions})
@@ -83,18 +83,37 @@ def worded(reading: Reading, text: str) -> Reading:
     return reading.model_copy(update={"text": text, "prosody": prosody.with_words(reading.prosody, text)})
 
 
-def evidence(model: Heads, measured: Measured, logits: Floats, baseline: Baseline) -> tuple[Floats, bool]:
-    """Each of SCORES before it is set against ordinary callers, and whether this is speech at all."""
-    turn, heard = measured.features, measured.prosody
-    # Half the turn alone and half against the baseline: a wrong baseline cannot hide a marked voice.
-    raw = model.marked(turn, measured.voiced_features, (logits + model.emotion_logits(turn)) / 2)
-    raw |= {
-        "burst": measured.sounds.burst,
-        "sob": measured.sounds.sob,
-        "flatter": baseline.flatter(heard),
-        "drawl": 0.0,
-    }
+def marked(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
+    """(stretches, MARKED). Half is against the baseline and half not, so a wrong one cannot hide a cue."""
+    rows = []
+    for stretch in measured.stretches:
+        logits = (
+            baseline.emotion_logits(model, stretch.sounding) + model.emotion_logits(stretch.sounding)
+        ) / 2
+        rows.append(model.marked(stretch.sounding, stretch.voiced, logits))
+    return np.array(rows)
+
+
+def evidence(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
+    """Each of SCORES, before it is set against ordinary callers. The strongest stretch decides."""
+    heard, doubts = measured.prosody, stretches.doubts(measured.stretches)
+    strongest = (marked(model, measured, baseline) - doubts[:, None] * model.marked_spreads).max(axis=0)
+    raw = dict(zip(MARKED, strongest.tolist(), strict=True))
+    raw |= {"burst": measured.sounds.burst, "sob": measured.sounds.sob, "flatter": baseline.flatter(heard)}
+    raw["drawl"] = 0.0
     if heard.syllables_per_second and heard.speech_seconds >= PHRASE_SECONDS:
         raw["drawl"] = float(np.log(_USUAL_SYLLABLE_RATE / heard.syllables_per_second))
-    spoken = measured.sounds.speech > (_LIKELY_SPEECH if measured.has_speech else _SURELY_SPEECH)
-    return np.array([raw[name] for name in SCORES], np.float32), spoken
+    return np.array([raw[name] for name in SCORES], np.float32)
+
+
+def _obscured(measured: Measured, baseline: Baseline) -> Literal["garbled", "noise"] | None:
+    usual, found = baseline.level_db, measured.sounds
+    if usual is not None and measured.loud_db < usual - _COVERING_DB:
+        return None
+    if found.garbled_seconds >= _GARBLED_SECONDS:
+        return "garbled"
+    return (
+        "noise"
+        if usual is not None and not measured.spoken and found.noise_seconds >= _NOISE_SECONDS
+        else None
+    )

@@ -15,6 +15,9 @@ FRAME_RATE = RATE // HOP
 _LINE_BINS = slice(300 * WINDOW // RATE, 3400 * WINDOW // RATE + 2)  # what survives a telephone
 _MARGIN = 5  # frames kept on each side of the sound
 _LOUD_POWER = 100.0  # the loud frames are brought to this, about a normal recording's level
+_TONE_IMPURITY = 0.02  # of a frame's power: what is away from its two peaks, or has changed since the last
+_BEEP_FRAMES = 15  # a whimper can be as pure as a beep, but not for so long
+_TONE_EDGE = 4  # frames
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,18 @@ class Spectrum:
 
 
 def analyse(samples: Floats) -> Spectrum | None:
-    """None if there is no sound at all."""
+    """None if there is no sound at all but tones."""
     if len(samples) < WINDOW or not (peak := float(np.ptp(samples))):
         return None
     samples = (samples - samples.mean()) / np.float32(peak)
     frames = sliding_window_view(np.pad(samples, WINDOW // 2), WINDOW)[::HOP]
     bins = np.fft.rfft(frames * hann(WINDOW))
     power = np.asarray(bins.real**2 + bins.imag**2, np.float32)
+    if (tones := _tones(power)).any():
+        if power[~tones, _LINE_BINS].sum() < 1e-6 * power.sum():
+            return None
+        power[tones] = 0
+        samples = samples * ~np.repeat(tones, HOP)[HOP // 2 :].take(np.arange(len(samples)), mode="clip")
     level = 10 * np.log10(power[:, _LINE_BINS].sum(axis=1) + np.float32(1e-12))
     # The loudest tenth of a second, not a percentile: silence around a word must not change how it is heard.
     loud = float(np.sort(level)[-10:][0])
@@ -54,6 +62,26 @@ def analyse(samples: Floats) -> Spectrum | None:
         loud_db=loud + 20 * float(np.log10(peak)),
         offset=kept.start / FRAME_RATE,
     )
+
+
+def _tones(power: Floats) -> NDArray[np.bool_]:
+    """The frames of key tones, beeps and ringing: one or two pitches that stand still, as no voice's does."""
+    rest, rows, peaks = power.copy(), np.arange(len(power))[:, None], []
+    for _ in range(2):
+        peaks.append(peak := rest.argmax(axis=1))
+        rest[rows, np.clip(peak[:, None] + np.arange(-2, 3), 0, rest.shape[1] - 1)] = 0
+    change = np.abs(np.diff(power, axis=0, prepend=0)).sum(axis=1)
+    steady = np.maximum(rest.sum(axis=1), change) < _TONE_IMPURITY * power.sum(axis=1)
+    low, high = np.sort(peaks, axis=0) * RATE / WINDOW
+    paired = power[rows[:, 0], peaks[1]] > power[rows[:, 0], peaks[0]] / 10
+    keys = steady & paired & (abs(low - 820) < 160) & (abs(high - 1420) < 260)
+    return _spread(keys, 2) | _spread(steady, _BEEP_FRAMES)
+
+
+def _spread(frames: NDArray[np.bool_], run: int) -> NDArray[np.bool_]:
+    """Each run of at least this many frames, with the edges where a tone starts and stops."""
+    starts = np.convolve(frames, np.ones(run))[run - 1 :] >= run
+    return np.convolve(starts, np.ones(run + 2 * _TONE_EDGE))[_TONE_EDGE:][: len(frames)] > 0
 
 
 def trim(samples: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The voice model's frozen encoder, and the features that its heads read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,54 +9,69 @@ from numpy.typing import NDArray
 
 from heedful.audio.runtime import session
 from heedful.hearing.pitch import STEP, Pitch
-from heedful.hearing.spectrum import Spectrum
+from heedful.hearing.spectrum import FRAME_RATE, Spectrum
 from heedful.records import Floats
 
 WEIGHTS = Path(__file__).parent / "weights"
 ENCODER, HEADS = WEIGHTS / "encoder.onnx", WEIGHTS / "heads.npz"
-ENCODER_WEIGHTS = WEIGHTS / "encoder.data"  # apart from the graph, so that they are mapped and not copied
 
 CHUNK = 800  # spectrum frames that the encoder takes at once; this keeps its cost linear in a turn's length
 STRIDE = STEP  # spectrum frames to an encoder step: the pitch is tracked at the encoder's rate
-BLOCK = 20  # encoder steps: 0.4 s
+BLOCK = 20  # encoder steps
+BLOCK_SECONDS = BLOCK * STRIDE / FRAME_RATE
 WINDOW = 3  # blocks in which a sound is named
 _UNVOICED = 1e-3  # of a voiced step's weight: enough only for a whisper, which has no other
+
+Blocks = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Features:
-    """The encoder's output, averaged over the steps that hold sound."""
+    """The encoder's output, summed over each 0.4 s block in two ways.
 
-    turn: Floats  # (features,)
-    voiced: Floats  # (features,), over the steps with a pitch, which leaves out breath and the line's noise
-    windows: Floats  # (windows, features), one centred on each block that holds sound
-    blocks: NDArray[np.intp]  # (windows,), which block that is
+    The first is over the steps that hold sound. The second is over those with a pitch, which leaves out
+    breath and the line's noise.
+    """
+
+    sums: Floats  # (blocks, 2, features)
+    weights: Floats  # (blocks, 2), in steps
+    levels_db: Floats  # (blocks,), against the turn's loud frames
+
+    def mean(self, blocks: Blocks | slice = slice(None)) -> Floats:
+        """(2, features)"""
+        return self.sums[blocks].sum(axis=0) / self.weights[blocks].sum(axis=0)[:, None]
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """Those that hold sound."""
+        sounding = self.weights[:, 0]
+        return np.flatnonzero(sounding >= min(0.3 * BLOCK, sounding.max()))
+
+    @cached_property
+    def windows(self) -> Floats:
+        """(blocks, features), one centred on each block that holds sound."""
+        spans = (slice(max(block - WINDOW // 2, 0), block + WINDOW // 2 + 1) for block in self.blocks)
+        return np.array([self.sums[span, 0].sum(axis=0) / self.weights[span, 0].sum() for span in spans])
 
 
 def encode(spectrum: Spectrum, pitch: Pitch | None = None) -> Features:
     """Without `pitch`, no step counts as voiced."""
-    voicing = _voicing(spectrum, pitch)
-    sums, weights, voiced = [], [], []
+    sounding = _by_step(spectrum.active).mean(axis=1, dtype=np.float32)
+    voiced = sounding * _UNVOICED + (pitch.periodic if pitch else 0)
+    weights = np.array([sounding, voiced], np.float32) + np.float32(1e-9)
+    sums = []
     for chunk in _chunks(len(spectrum.active)):
-        mel, active = spectrum.mel[:, chunk], spectrum.active[chunk]
-        steps = session(ENCODER).run(None, {"mel": mel[None]})[0][0]
-        voiced.append(np.einsum("t,tf->f", voicing[chunk.start // STRIDE : chunk.stop // STRIDE], steps))
-        weight = np.pad(active, (0, -len(active) % STRIDE)).reshape(-1, STRIDE).mean(axis=1, dtype=np.float32)
-        starts = np.arange(0, len(steps), BLOCK)
-        sums += [np.einsum("t,tf->f", weight[i : i + BLOCK], steps[i : i + BLOCK]) for i in starts]
-        weights += np.add.reduceat(weight, starts).tolist()
-    total, weight = np.array(sums), np.array(weights, np.float32)
-    blocks = np.flatnonzero(weight >= min(0.3 * BLOCK, weight.max()))
-    spans = [slice(max(block - WINDOW // 2, 0), block + WINDOW // 2 + 1) for block in blocks]
-    windows = np.array([total[span].sum(axis=0) / weight[span].sum() for span in spans])
-    return Features(total.sum(axis=0) / weight.sum(), np.sum(voiced, axis=0), windows, blocks)
+        steps = session(ENCODER).run(None, {"mel": spectrum.mel[None, :, chunk]})[0][0]
+        own = weights[:, chunk.start // STRIDE : chunk.stop // STRIDE]
+        blocks = (slice(first, first + BLOCK) for first in range(0, len(steps), BLOCK))
+        sums += [np.einsum("wt,tf->wf", own[:, block], steps[block]) for block in blocks]
+    starts = np.arange(0, len(sounding), BLOCK)
+    levels = np.maximum.reduceat(spectrum.level_db, starts * STRIDE)
+    return Features(np.array(sums), np.add.reduceat(weights, starts, axis=1).T, levels)
 
 
-def _voicing(spectrum: Spectrum, pitch: Pitch | None) -> Floats:
-    weights = spectrum.active[::STRIDE] * _UNVOICED + 1e-9  # a click can fall between two steps
-    if pitch:
-        weights += ~np.isnan(pitch.semitones)
-    return (weights / weights.sum()).astype(np.float32)
+def _by_step(frames: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.pad(frames, (0, -len(frames) % STRIDE)).reshape(-1, STRIDE)
 
 
 def _chunks(frames: int) -> list[slice]:

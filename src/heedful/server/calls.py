@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from heedful.call import Call
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.errors import DataError, HeedfulError, explain
 from heedful.records import Turn, Verdict
 from heedful.server.access import KEY_SECONDS, has_key, is_key

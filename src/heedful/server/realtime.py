@@ -9,7 +9,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from heedful.call import Call
 from heedful.call.callbacks import OnSay
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.errors import HeedfulError
 from heedful.server.access import error_response
 from heedful.server.service import CurrentService, Service

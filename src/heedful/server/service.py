@@ -14,7 +14,7 @@ from starlette.requests import HTTPConnection
 
 from heedful.call import Call
 from heedful.call.callbacks import OnSay
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.errors import DataError
 from heedful.records import Arguments, Verdict
 from heedful.server.metrics import Metrics

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from heedful.call import Call
-from heedful.call.listener import MAX_TEXT, Words
+from heedful.call.hearer import Words
+from heedful.call.listener import MAX_TEXT
 from heedful.errors import AudioError
 from heedful.stacks.gate import refusal
 

@@ -25,7 +25,7 @@ from livekit.agents.voice.tool_executor import _ToolExecutor
 
 from heedful.call import Call
 from heedful.call.call import FilePath
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.guard.policy import Policy
 from heedful.records import Arguments
 from heedful.stacks.bridge import NOTE_SECONDS, Bridge

@@ -35,7 +35,7 @@ from pipecat.services.llm_service import FunctionCallParams, FunctionCallRegistr
 
 from heedful.call import Call
 from heedful.call.call import FilePath
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.guard.policy import Policy
 from heedful.stacks.bridge import Bridge
 from heedful.stacks.gate import instruction, require_guarded

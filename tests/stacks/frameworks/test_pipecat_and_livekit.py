@@ -10,7 +10,7 @@ from rig import ASK, BALANCE, TRANSFER, banking, run
 from support import AFRAID, CALM, CALM_AGAIN, ORDER, RATE, samples
 
 from heedful import PolicyError
-from heedful.call import listener, runner
+from heedful.call import hearer, runner
 from heedful.hearing import voice
 from heedful.stacks import bridge
 
@@ -20,7 +20,7 @@ YES = "Yes, send it."
 @pytest.fixture(autouse=True)
 def patient_and_without_a_recogniser(monkeypatch):
     monkeypatch.setattr(bridge, "NOTE_SECONDS", 30)
-    monkeypatch.setattr(listener, "transcribe", None)
+    monkeypatch.setattr(hearer, "transcribe", None)
 
 
 @pytest.fixture(params=[PipecatRig, LiveKitRig], ids=["pipecat", "livekit"])

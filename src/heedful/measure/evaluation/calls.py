@@ -12,7 +12,7 @@ from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.reading import judge, worded
-from heedful.measure.evaluation.conditions import Sample
+from heedful.measure.evaluation.conditions import WHOLE, Sample
 from heedful.measure.manifest import Clip
 from heedful.records import Turn
 
@@ -34,11 +34,14 @@ def play(call: list[Sample], policies: list[Policy]) -> Outcome:
     baseline, guards, default = Baseline(), [Guard(policy) for policy in policies], Policy()
     ever_held: set[str] = set()
     for sample in call:
-        reading = worded(judge(sample.measured, 0, 0, baseline), sample.clip.text)
-        turn = interpret(reading, default, language.load())
-        event = as_event(reading, turn, 0)
-        for guard in guards:
-            guard.apply(event)
+        turns = []
+        for measured in sample.turns or [None]:
+            reading = worded(judge(measured, 0, 0, baseline), sample.clip.text)
+            turns.append(turn := interpret(reading, default, language.load()))
+            if reading.emotions or sample.condition in WHOLE:  # a live call makes no turn of a mere sound
+                for guard in guards:
+                    guard.apply(as_event(reading, turn, 0))
+        turn = max(turns, key=lambda each: each.concern)
         held = {g.policy.name for g in guards if any(g.holding(tool) for tool in g.policy.tools)}
         ever_held |= held
     return Outcome(call[-1].clip, turn, held, ever_held)

@@ -11,15 +11,19 @@ import numpy as np
 from heedful.audio import degrade
 from heedful.audio.channels import load
 from heedful.audio.decode import Recording
+from heedful.audio.turns import TurnCutter
 from heedful.errors import AudioError, DataError
 from heedful.hearing.reading import Measured, measure
 from heedful.hearing.spectrum import trim
+from heedful.measure.evaluation.rooms import LIVE, Room
 from heedful.measure.manifest import Clip
 from heedful.records import RATE, Floats
 from heedful.workers import cores
 
-CONDITIONS = ("clean", "telephone", "noise", "one-word")
+WHOLE = ("clean", "telephone", "noise", "one-word")  # the clip is one turn
+CONDITIONS = (*WHOLE, *LIVE)
 SOB_IN_SPEECH = "sob in speech"
+_WORDLESS = ("sob", SOB_IN_SPEECH, "laugh", "cough")
 SNR_DB = 10
 WORD_SECONDS = 0.6
 
@@ -28,7 +32,7 @@ WORD_SECONDS = 0.6
 class Sample:
     clip: Clip
     condition: str
-    measured: Measured | None
+    turns: list[Measured | None]  # a live stream may be cut into several, or into none
 
 
 def load_noises(folder: Path) -> list[Floats]:
@@ -50,6 +54,7 @@ def hear_all(
     conditions: Iterable[str],
     noises: list[Floats],
     on_error: Callable[[AudioError, Path], None],
+    room: Room | None = None,
 ) -> Iterator[list[Sample]]:
     """A list a clip, using every core."""
     carriers = [clip for clip in clips if clip.label == "ordinary" and " " in clip.text]
@@ -65,12 +70,22 @@ def hear_all(
         except AudioError as error:
             on_error(error, clip.path)
             return []
-        return [
-            _sample(version, samples, condition, noises, random)
-            for version, samples in versions
-            for condition in conditions
-            if condition != "one-word" or version.label not in ("sob", SOB_IN_SPEECH, "laugh", "cough")
-        ]
+        heard = []
+        for version, samples in versions:
+            for condition in conditions:
+                if (
+                    condition in LIVE
+                    and room
+                    and (stream := room.stream(version, samples, condition, random)) is not None
+                ):
+                    cutter = TurnCutter()
+                    turns = [
+                        measure(each.samples, each.has_speech) for each in cutter.push(stream) + cutter.end()
+                    ]
+                    heard.append(Sample(version, condition, turns))
+                elif condition in WHOLE and (condition != "one-word" or version.label not in _WORDLESS):
+                    heard.append(_sample(version, samples, condition, noises, random))
+        return heard
 
     with ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(hear, clips)
@@ -85,7 +100,7 @@ def _sample(
         samples, clip = trim(samples)[: int(WORD_SECONDS * RATE)], replace(clip, text="")
     if condition in ("telephone", "one-word"):
         samples = degrade.telephone(samples)
-    return Sample(clip, condition, measure(samples))
+    return Sample(clip, condition, [measure(samples)])
 
 
 def _inside(speech: Floats, sob: Floats) -> Floats:

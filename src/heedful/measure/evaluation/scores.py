@@ -10,6 +10,7 @@ from heedful.guard.policy import Policy
 from heedful.measure import intervals
 from heedful.measure.evaluation.calls import CALM, Outcome, after_calm_turns, ordinary_calls, play
 from heedful.measure.evaluation.conditions import CONDITIONS, Sample
+from heedful.measure.evaluation.rooms import LIVE
 from heedful.measure.intervals import Estimate
 from heedful.measure.manifest import GROUPS
 from heedful.records import CUES, EMOTIONS, Record
@@ -45,7 +46,8 @@ def score_all(samples: list[Sample], policies: list[Policy]) -> Iterator[Score]:
     for sample in samples:
         parts[sample.clip.corpus, CONDITIONS.index(sample.condition)].append(sample)
     for (corpus, condition), part in sorted(parts.items()):
-        for score in _scores(part, policies):
+        kept = _kept(parts.get((corpus, CONDITIONS.index("live")), []), part, policies)
+        for score in (*_scores(part, policies), *(kept if CONDITIONS[condition] in LIVE[1:] else ())):
             yield score.model_copy(update={"corpus": corpus, "condition": CONDITIONS[condition]})
 
 
@@ -61,6 +63,16 @@ def _scores(samples: list[Sample], policies: list[Policy]) -> Iterator[Score]:
     yield from _ordinary([sample for sample in samples if sample.clip.label in CALM], policies)
     for name in GROUPS:
         yield from _by_group(first, policies, name)
+
+
+def _kept(plain: list[Sample], samples: list[Sample], policies: list[Policy]) -> Iterator[Score]:
+    """Of the marked callers who are held on a quiet line, those who still are."""
+    held = {sample.clip: play([sample], policies).held for sample in plain}
+    outcomes = [play([sample], policies) for sample in samples if sample.clip.label not in CALM]
+    for label, part in _split(outcomes, lambda outcome: outcome.clip.label):
+        for name in (policy.name for policy in policies):
+            if were := [o for o in part if name in held.get(o.clip, ())]:
+                yield _rate("holds_kept", were, [name in o.held for o in were], label=label, policy=name)
 
 
 def _by_group(outcomes: list[Outcome], policies: list[Policy], name: str) -> Iterator[Score]:

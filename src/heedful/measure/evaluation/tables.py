@@ -14,6 +14,7 @@ _NAMES = {
     "calibration_error": "calibration error",
     "flagged": "{label}: any flag",
     "held": "{label}: held by {policy}",
+    "holds_kept": "{label}: holds by {policy} that are kept",
     "cue_flagged": "{label}: flagged as {cue}",
     "sarcasm_auc": "sarcasm, area under the curve",
     "ordinary_calls_held": "ordinary {turns}-turn calls held by {policy}",

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from heedful.call import Call
 from heedful.call.callbacks import OnSay
-from heedful.call.listener import Words
+from heedful.call.hearer import Words
 from heedful.guard.policy import Policy
 from heedful.records import Arguments, Turn, Verdict
 

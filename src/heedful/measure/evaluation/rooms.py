@@ -1,0 +1,81 @@
+"""A clip as one live turn of a real call: with something behind it or after it, down a telephone line."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from heedful.audio import degrade, faults
+from heedful.audio.channels import load
+from heedful.audio.decode import Recording
+from heedful.errors import DataError
+from heedful.hearing.spectrum import trim
+from heedful.measure import sounds
+from heedful.measure.manifest import Clip
+from heedful.records import RATE, Floats
+
+LIVE = ("live", "talk", "tail", "tones", "clipped", "dog", "baby")
+TALK_DB, HOUSEHOLD_DB, CLIPPED_DB = 20, 10, 15
+
+_KINDS = {"dog": ("dog",), "baby": ("baby", "infant")}
+_PAUSE, _GAP = np.zeros(RATE, np.float32), np.zeros(round(0.3 * RATE), np.float32)
+
+
+@dataclass
+class Room:
+    """Other people's talk, and each caller's own calm sentences, come from the manifest's other clips."""
+
+    calm: dict[tuple[str, str], list[Clip]] = field(default_factory=lambda: defaultdict(list))
+    household: dict[str, list[Path]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, clips: list[Clip], folder: Path | None) -> "Room":
+        room = cls()
+        for clip in clips:
+            if clip.label in ("neutral", "ordinary"):
+                room.calm[clip.corpus, clip.speaker].append(clip)
+        if folder:
+            if not folder.is_dir():
+                raise DataError(f"{folder}: not a folder")
+            kept = sounds.split(folder)[1]
+            room.household = {
+                name: [f for kind in kinds for f in kept.get(kind, [])] for name, kinds in _KINDS.items()
+            }
+        return room
+
+    def stream(
+        self, clip: Clip, samples: Floats, condition: str, random: np.random.Generator
+    ) -> Floats | None:
+        """None if the manifest or the folder has nothing to make this condition from."""
+        speech, after, behind, down_db = trim(samples), [], [], 0
+        if condition == "tail":
+            if not (own := [each.path for each in self.calm[clip.corpus, clip.speaker] if each is not clip]):
+                return None
+            calm = _drawn(own, random)
+            after = [_GAP, calm * (speech.std() / calm.std())]
+        elif condition == "tones":
+            after = [_GAP, faults.key_tones(6, random) * np.abs(speech).max()]
+        elif condition == "clipped":
+            speech = faults.clipped(speech, CLIPPED_DB)
+        elif condition != "live":
+            others = [
+                e.path for who, each in self.calm.items() if who != (clip.corpus, clip.speaker) for e in each
+            ]
+            if not (files := others if condition == "talk" else self.household.get(condition)):
+                return None
+            behind, down_db = (
+                [_drawn(files, random) for _ in range(4)],
+                TALK_DB if condition == "talk" else HOUSEHOLD_DB,
+            )
+        stream = np.concatenate([_PAUSE, speech, *after, _PAUSE, _PAUSE])
+        if behind:
+            background = np.concatenate([each / each.std() for each in behind]).take(
+                np.arange(len(stream)), mode="wrap"
+            )
+            stream = stream + background * np.float32(speech.std() * 10 ** (-down_db / 20))
+        return degrade.telephone(stream)
+
+
+def _drawn(files: list[Path], random: np.random.Generator) -> Floats:
+    return trim(load(Recording(files[random.integers(len(files))]), channel=0))
