@@ -92,7 +92,7 @@ class Reading(Record):
     end: float
     text: str = ""
     obscured: Literal["garbled", "noise"] | None = None  # loud sound in which speech may have been missed
-    guessed: bool = False  # our recogniser had only a word or two to go by
+    recognised: bool = False  # the words are our recogniser's, and not the host's
     spoken: bool = False  # speech, as against a sob, a cough or silence
     emotions: dict[Emotion, float] = {}
     scores: dict[str, float] = {}  # log-odds for each marked sound; ordinary voices stay under 0

@@ -47,19 +47,19 @@ class Hearer:
     def hear(self, segment: Segment, offset: float, text: str | None, expect: str | None) -> Reading:
         """With no `text`, the words are our recogniser's, if they are to be."""
         measured, self._early = self._measure(segment), None
+        words, recognised = text or "", False
         if text is None and measured and measured.spoken and self.settings.words == "local":
+            recognised = True
             short = measured.prosody.speech_seconds < WORD_SECONDS
             words = transcribe(
                 segment.samples, self.settings.recogniser, self.settings.language, expect if short else None
             )
-        else:
-            short, words = False, text or ""
         start = offset + segment.start
         reading = judge(measured, start, start + len(segment.samples) / RATE, self.baseline)
         if reading.obscured and reading.obscured not in self._warned:
             self._warned.add(reading.obscured)
             logger.warning("call %r has, at %.0f s, %s", self._call_id, start, _CAUSES[reading.obscured])
-        return worded(reading, words).model_copy(update={"guessed": short})
+        return worded(reading, words).model_copy(update={"recognised": recognised})
 
     def _measure(self, segment: Segment) -> Measured | None:
         if self._early and self._early[0] == (segment.start, len(segment.samples)):

@@ -59,7 +59,7 @@ class Dialogue(Mutable):
         topic, language = guard.state.topic, guard.language
         drop = self._drop_db(reading)
         answer = _read(turn.text, topic, guard, reader) if topic and turn.text else None
-        if answer == "yes" and reading.guessed and answers.only_acknowledges(turn.text, language):
+        if answer == "yes" and reading.recognised and answers.only_acknowledges(turn.text, language):
             answer = "unclear"
         background = drop is not None and drop > BACKGROUND_DB
         if turn.emotions and (repeat := self._repeat(language.words(turn.text), drop, topic, guard)):
