@@ -38,7 +38,11 @@ def train(
     windows += kept.get("handset-bursts", partial(bursts.make_by_handset, corpus), criers)
     windows += kept.get("others", partial(others.make, corpus), others.jobs(corpus))
 
-    weights = emotions.fit(_only(Utterance, usual)) | sounds.fit(windows)
+    # Household sounds teach the other heads what to ignore, and cost this one accuracy.
+    alone = kept.get(
+        "alone", partial(speech.make, corpus, backgrounds=False), corpus.speakers(*emotions.CORPORA)
+    )
+    weights = emotions.fit(_only(Utterance, alone)) | sounds.fit(windows)
     weights |= marked.fit(_only(Utterance, usual), _only(Utterance, by_handset))
     heads = Heads(**weights, **dict.fromkeys(thresholds.FIELDS, np.zeros(0)))
     heads = thresholds.choose(

@@ -13,7 +13,10 @@ import numpy as np
 
 from heedful.hearing.heads import MAX_CALM_TURNS
 from heedful.records import EMOTIONS
-from training.examples import ORDINARY, Utterance
+from training.examples import Utterance
+
+ORDINARY = ("librispeech", "speechocean762", "commonvoice")
+CORPORA = ("cremad", "emodb", *ORDINARY)  # the acted ones are those with all six emotions
 
 # Chosen on CREMA-D dev, nEMO, and how much ordinary speech comes out neutral.
 SHRINKAGE = 0.7  # towards the diagonal
@@ -64,9 +67,6 @@ class _Group:
 
 
 def fit(utterances: list[Utterance]) -> dict[str, np.ndarray]:
-    utterances = [
-        u for u in utterances if u.corpus in ("cremad", "emodb", *ORDINARY)
-    ]  # with all six, or none
     everything = np.array([u.features for u in utterances])
     mean, scale = everything.mean(axis=0), everything.std(axis=0) + 1e-4
 

@@ -17,8 +17,8 @@ _LONG_TURN_SECONDS = 7
 _STRETCH_BLOCKS = 4
 
 
-def make(corpus: Corpus, rows: list[Row]) -> list[Example]:
-    return list((_ordinary if rows[0]["corpus"] in ORDINARY else _acted)(corpus, rows))
+def make(corpus: Corpus, rows: list[Row], backgrounds: bool = True) -> list[Example]:
+    return list((_ordinary if rows[0]["corpus"] in ORDINARY else _acted)(corpus, rows, backgrounds))
 
 
 def make_by_handset(corpus: Corpus, rows: list[Row]) -> list[Example]:
@@ -48,7 +48,7 @@ def make_by_handset(corpus: Corpus, rows: list[Row]) -> list[Example]:
     return made
 
 
-def _acted(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
+def _acted(corpus: Corpus, rows: list[Row], backgrounds: bool) -> Iterator[Example]:
     # Each of CREMA-D's clips goes into three of eight calls; EmoDB is small, so each of its goes into six.
     sentences = sorted({row["text"] for row in rows})
     for row in rows:
@@ -61,22 +61,22 @@ def _acted(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
             if row["corpus"] == "emodb"
             else copies[: 3 if row["corpus"] == "cremad" else 1]
         ):
-            yield from _speech(corpus, row, samples, copy)
+            yield from _speech(corpus, row, samples, copy, backgrounds)
 
 
-def _ordinary(corpus: Corpus, rows: list[Row]) -> Iterator[Example]:
+def _ordinary(corpus: Corpus, rows: list[Row], backgrounds: bool) -> Iterator[Example]:
     """Crops from a word to a sentence long, as a caller's turns are."""
     random = seeded(rows[0]["path"])
     clips = [trim(corpus.audio(row)) for row in rows[:5]]
     for copy in (0, 1, _PLAIN[0]):
         for turn, seconds in enumerate((0.5, 0.9, 2, 3.5)):
             clip = clips[(4 * copy + turn) % len(clips)]
-            yield from _speech(corpus, rows[0], crop(clip, seconds, random), copy)
+            yield from _speech(corpus, rows[0], crop(clip, seconds, random), copy, backgrounds)
 
 
-def _speech(corpus: Corpus, row: Row, samples: Floats, copy: int) -> Iterator[Example]:
+def _speech(corpus: Corpus, row: Row, samples: Floats, copy: int, backgrounds: bool) -> Iterator[Example]:
     call, plain = f"{row['corpus']}/{row['speaker']}/{copy}", copy in _PLAIN
-    recorded = record_plainly(samples, call) if plain else record(samples, corpus, call)
+    recorded = record_plainly(samples, call) if plain else record(samples, corpus, call, backgrounds)
     if heard := _encoded(row, recorded, call, plain):
         utterance, features = heard
         yield utterance

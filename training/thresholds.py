@@ -20,7 +20,7 @@ FALSE_RATES = {"angry": 0.003, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.0
 # So rare a share is one clip of the dev calls. These scores are near enough normal to use every stretch.
 FALSE_STRETCHES = {"fearful": 0.001, "sad": 0.003}
 FALSE_SOBS = 0.003
-FALSE_LAUGHS = 0.125
+FALSE_LAUGHS = 0.11
 LOG_ODDS_PER_DEVIATION = 2.0
 SOB_SCALE = 2.0
 
