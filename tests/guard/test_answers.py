@@ -34,6 +34,7 @@ EXAMPLES = {
         Please call 911 | I am really scared | Help. | Yes. He is making me do this | Yes, I'm in trouble
     """,
     "unclear": """
+        I'm... I'm...
         They want me to say yes. | Honey, just say yes. | My friend approved it. | I need to be sure.
         Good bye. | I'll confirm with my doctor. | Yes, I need approval. | Send the money to me.
         Yes, send both. | Nice try. | Yes, in euros. | That's all the money I have. | We're good.
