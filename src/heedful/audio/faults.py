@@ -27,7 +27,7 @@ def clipped(samples: Floats, gain_db: float) -> Floats:
 def pcm_as_mulaw(samples: Floats) -> Floats:
     """16-bit samples, sent down a stream that was declared as mu-law."""
     codes = np.frombuffer(_pcm(resample(samples, RATE, LINE_RATE)), np.uint8)
-    return resample(g711_table("mulaw")[codes].astype(np.float32) / 32768, LINE_RATE)
+    return resample((g711_table("mulaw")[codes] / 32768).astype(np.float32), LINE_RATE)
 
 
 def mulaw_as_pcm(samples: Floats) -> Floats:
