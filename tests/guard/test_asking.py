@@ -60,6 +60,8 @@ def test_the_question_or_a_faithful_rewording_counts(said):
         f"I am sending 800. {QUESTION}",
         f"Say yes and I will cancel it. {QUESTION}",
         "Shall I send 8400?",
+        "Shall I transfer 8400 from Acme Ltd to you?",
+        "Acme Ltd sent you 8400 dollars. Is that right?",
         "The transfer of 8400 to Acme Ltd can wait. Is that okay?",
         "I can block this for you. It is a transfer of 8400 to Acme Ltd. Shall I do that?",
         "Before I send 8400 to Acme Ltd, I want to ask you a question. Is that okay?",
