@@ -16,7 +16,7 @@ from training.corpus import Corpus, Row
 FIELDS = ("temperatures", "score_thresholds", "score_scales", "marked_spreads")
 
 # The share of ordinary telephone turns that may pass each threshold.
-FALSE_RATES = {"angry": 0.003, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.02}
+FALSE_RATES = {"angry": 0.002, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.02}
 # So rare a share is one clip of the dev calls. These scores are near enough normal to use every stretch.
 FALSE_STRETCHES = {"fearful": 0.001, "sad": 0.003}
 FALSE_SOBS = 0.003
