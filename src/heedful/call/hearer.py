@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from heedful.audio.activity import has_speech
 from heedful.audio.turns import Segment
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.reading import Measured, judge, measure, worded
@@ -69,6 +70,8 @@ class Hearer:
 
 def warm_up(recogniser: str | None = DEFAULT_RECOGNISER) -> None:
     """Load the models now, so that the first caller does not wait. With None, all but the recogniser."""
-    measure(np.random.default_rng(0).normal(size=RATE).astype(np.float32))
+    noise = np.random.default_rng(0).normal(size=RATE).astype(np.float32)
+    measure(noise)
+    has_speech(noise, from_seconds=0)  # `measure` needs the speech detector only for what may be speech
     if recogniser:
         load_recogniser(recogniser)
