@@ -128,13 +128,13 @@ class GuardRunner:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         with self.lock:
-            before, escalation = self.guard.state.escalated, None
+            before = self.guard.state.escalated
             yield
             self._untold = self.guard.state.escalated and (self._untold or not before)
             if self._untold and not self.shadow:
                 escalation, self._untold = self.guard.state.escalation, False
-            if escalation is not None and self.on_escalate:
-                self.on_escalate(escalation)
+                if escalation is not None and self.on_escalate:
+                    self.on_escalate(escalation)
             self._set_alarm()
 
     # A silent caller causes no event, so something must wake to ask again, and at the deadline.

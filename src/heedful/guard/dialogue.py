@@ -151,8 +151,10 @@ class Dialogue(Mutable):
 
 def _read(text: str, question: Question, guard: Guard, reader: ReadAnswer | None) -> Answer:
     answer = reader(text, question.say) if reader else answers.read(text, question.action, guard.language)
-    refuses = answers.has_any(text, guard.policy.refusals, guard.language)
-    return "no" if refuses and answer in ("yes", "unclear") else answer
+    refusals = guard.policy.refusals
+    if refusals and answer in ("yes", "unclear") and answers.has_any(text, refusals, guard.language):
+        return "no"
+    return answer
 
 
 def _sentences(texts: list[str]) -> str:

@@ -1,5 +1,7 @@
 """The guard: when a tool is held, and the one life-cycle of a question."""
 
+from typing import Literal
+
 from heedful.guard.action import Action
 from heedful.guard.events import (
     Asked,
@@ -171,7 +173,7 @@ class Guard:
 
     def _decline(self, refused: Question) -> Verdict:
         """The agent calls for what the caller has refused. To ask again would be to press them."""
-        tool, answer = refused.action.tool, _answer_of(refused)
+        tool, answer = refused.action.tool, _refusal(refused.state)
         refused.insisted += 1
         if refused.insisted > MAX_INSISTING:
             return self._escalate(tool, "the agent kept calling for an action that the caller had refused")
@@ -242,8 +244,8 @@ class Guard:
                 self._end([question], "withdrawn")
 
     def _refuse(self, question: Question, answer: Answer) -> None:
-        self._record(question, "no" if answer == "no" else "change")
-        question.state = "no" if answer == "no" else "change"
+        question.state = refusal = _refusal(answer)
+        self._record(question, refusal)
 
     # Endings
 
@@ -276,5 +278,5 @@ def _unanswered(question: Question) -> Ending:
     return "unclear" if question.state == "unclear" else "silence"
 
 
-def _answer_of(refused: Question) -> Answer:
-    return "no" if refused.state == "no" else "change"
+def _refusal(answer: str) -> Literal["no", "change"]:
+    return "no" if answer == "no" else "change"
