@@ -68,7 +68,7 @@ def test_noise_that_could_cover_the_caller_is_unheard_and_a_quiet_one_is_not(cap
     tap = samples("augment/noise/running_tap.opus")[: 4 * RATE]
     tap = tap * samples(CALM).std() / tap.std()
     assert live(CALM, 1.5, tap / 10).check(TOOL) and not caplog.text
-    assert not live(CALM, 1.5, tap * 6).check(TOOL) and "heedful" in caplog.text
+    assert not live(CALM, 1.5, tap * 6).check(TOOL) and "noise loud enough" in caplog.text
 
 
 def test_a_scrap_of_voice_is_no_calm_turn():

@@ -235,7 +235,7 @@ def cluster(monkeypatch):
     for name in ("http_proxy", "https_proxy"):  # a closed port, since a head node asks which cloud it is in
         monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))  # for the workers, which import `bad_work`
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/helpers"))  # for the workers, which import `bad_work`
     from ray.cluster_utils import Cluster  # only now: it reads those settings as it is imported
 
     node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
