@@ -8,9 +8,21 @@ from typing import Annotated, TypeVar
 import numpy as np
 import typer
 
-from heedful.hearing import voice
+from heedful.hearing import deep, voice
 from heedful.hearing.heads import Heads
-from training import bursts, emotions, encoder, marked, others, sounds, speech, thresholds
+from training import (
+    bursts,
+    emotions,
+    encoder,
+    large,
+    lines,
+    marked,
+    others,
+    sounds,
+    speech,
+    thresholds,
+    voices,
+)
 from training.cache import Cache, in_parallel
 from training.corpus import Corpus
 from training.examples import ACTED, ORDINARY, Example, Sound, Utterance
@@ -32,6 +44,7 @@ def train(
 
     corpus, kept = Corpus(folder), Cache(cache, folder)
     talkers, criers = corpus.speakers(*ACTED, *ORDINARY), corpus.speakers(*bursts.CORPORA)
+    on_lines = kept.get("lines", partial(lines.make, corpus), lines.jobs(corpus))
     usual = kept.get("speech", partial(speech.make, corpus), talkers)
     by_handset = kept.get("handset-speech", partial(speech.make_by_handset, corpus), talkers)
     windows = _only(Sound, usual + by_handset) + kept.get("bursts", partial(bursts.make, corpus), criers)
@@ -42,11 +55,17 @@ def train(
     alone = kept.get(
         "alone", partial(speech.make, corpus, backgrounds=False), corpus.speakers(*emotions.CORPORA)
     )
+    deep.load()  # once, and not in each worker
+    deeply = kept.get("large", partial(large.make, corpus), large.jobs(corpus))
     weights = emotions.fit(_only(Utterance, alone)) | sounds.fit(windows)
     weights |= marked.fit(_only(Utterance, usual), _only(Utterance, by_handset))
+    weights |= voices.fit(on_lines, _only(Utterance, usual)) | {"deep_weights": marked.fit_deep(deeply)}
     heads = Heads(**weights, **dict.fromkeys(thresholds.FIELDS, np.zeros(0)))
-    heads = thresholds.choose(
-        heads, in_parallel("dev", partial(thresholds.make, corpus, heads), thresholds.jobs(corpus))
+    dev = in_parallel("dev", partial(thresholds.make, corpus, heads), thresholds.jobs(corpus))
+    heads = thresholds.choose(heads, dev)
+    suspects = thresholds.suspects(heads, dev)
+    heads = thresholds.scale_deep(
+        heads, in_parallel("suspects", partial(thresholds.listen, corpus, heads), suspects)
     )
     arrays = {name: np.asarray(array, np.float32) for name, array in asdict(heads).items()}
     np.savez(out / voice.HEADS.name, **arrays)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from heedful.hearing import voice
-from heedful.hearing.spectrum import analyse, trim
+from heedful.hearing.spectrum import FRAME_RATE, analyse, trim
 from heedful.records import RATE, Floats
 from training.augment import record, record_by_handset, seeded
 from training.corpus import Corpus, Row
@@ -75,7 +75,7 @@ def windows(samples: Floats, kind: str, span: np.ndarray) -> Iterator[Sound]:
     features = voice.encode(spectrum)
     start, end = span * len(samples) / RATE - spectrum.offset
     for window, block in zip(features.windows, features.blocks, strict=True):
-        centre = (block + 0.5) * voice.BLOCK_SECONDS
+        centre = features.starts[block] / FRAME_RATE + voice.BLOCK_SECONDS / 2
         if start <= centre <= end or tuple(span) == (0, 1):
             yield Sound(kind, window)
         elif not start - voice.BLOCK_SECONDS <= centre <= end + voice.BLOCK_SECONDS:

@@ -20,9 +20,10 @@ _PACKAGE, _TRAINING = Path(heedful.__file__).parent, Path(__file__).parent
 # All that an example passes through. The code that fits the heads can change without encoding again.
 _CODE = (
     *sorted((_PACKAGE / "audio").glob("*.py")),
-    *(_PACKAGE / "hearing" / f"{name}.py" for name in ("pitch", "spectrum", "voice")),
+    *(_PACKAGE / "hearing" / f"{name}.py" for name in ("deep", "pitch", "spectrum", "voice")),
     _PACKAGE / "measure" / "sounds.py",
-    *(_TRAINING / f"{name}.py" for name in ("augment", "bursts", "corpus", "examples", "others", "speech")),
+    *(_TRAINING / f"{name}.py" for name in ("augment", "bursts", "corpus", "examples")),
+    *(_TRAINING / f"{name}.py" for name in ("large", "lines", "others", "speech")),
 )
 
 

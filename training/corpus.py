@@ -23,10 +23,7 @@ class Corpus:
 
     def speakers(self, *corpora: str) -> list[list[Row]]:
         """The training clips of each speaker."""
-        speakers = defaultdict(list)
-        for row in self.select("train", *corpora):
-            speakers[row["corpus"], row["speaker"]].append(row)
-        return list(speakers.values())
+        return _speakers(self, corpora)
 
     def audio(self, row: Row) -> Floats:
         return load(Recording(self.root / row["path"]))
@@ -46,6 +43,14 @@ class Corpus:
 def _manifest(root: Path) -> list[Row]:
     with (root / "manifest.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+@cache
+def _speakers(corpus: Corpus, corpora: tuple[str, ...]) -> list[list[Row]]:
+    speakers = defaultdict(list)
+    for row in corpus.select("train", *corpora):
+        speakers[row["corpus"], row["speaker"]].append(row)
+    return list(speakers.values())
 
 
 @cache

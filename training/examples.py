@@ -34,6 +34,25 @@ class Sound:
     features: np.ndarray
 
 
+@dataclass(frozen=True)
+class Phrase:
+    features: np.ndarray  # (2, features), as `Features.mean`
+    voiced_seconds: float
+    semitones: float
+
+
+@dataclass(frozen=True)
+class Line:
+    """What one telephone line carries, for the heads that tell voices apart."""
+
+    caller: Phrase
+    again: Phrase  # the caller, in other words and perhaps in another mood
+    other: Phrase  # somebody else
+    together: Phrase  # the caller, with somebody else close by
+    apart: Phrase  # the caller, with distant talk or a household sound
+    acted: bool
+
+
 Example = Utterance | Sound
 
 

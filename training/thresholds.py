@@ -1,25 +1,36 @@
 """Settings chosen on the dev split: where ordinary ends, and how sure a probability may be."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from heedful.audio.degrade import telephone
+from heedful.hearing import deep, second_listen, speakers
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.heads import MARKED, MAX_CALM_TURNS, SCORES, Heads, softmax
 from heedful.hearing.reading import Measured, evidence, marked, measure
 from heedful.records import EMOTIONS
 from training.corpus import Corpus, Row
 
-FIELDS = ("temperatures", "score_thresholds", "score_scales", "marked_spreads")
+FIELDS = (
+    "temperatures",
+    "score_thresholds",
+    "score_scales",
+    "marked_spreads",
+    "speaker_thresholds",
+    "deep_bias",
+)
 
 # The share of ordinary telephone turns that may pass each threshold.
 FALSE_RATES = {"angry": 0.002, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.02}
 # So rare a share is one clip of the dev calls. These scores are near enough normal to use every stretch.
 FALSE_STRETCHES = {"fearful": 0.001, "sad": 0.003}
 FALSE_SOBS = 0.003
+FALSE_STRANGERS, FALSE_OVERLAPS, FALSE_ANSWERS = 0.002, 0.005, 0.02
+SUSPECTS = 0.2  # the share of ordinary turns against which the deep score is set
 FALSE_LAUGHS = 0.11
 LOG_ODDS_PER_DEVIATION = 2.0
 SOB_SCALE = 2.0
@@ -57,12 +68,49 @@ def choose(heads: Heads, clips: list[Clip]) -> Heads:
     )
     thresholds["sob"] = np.quantile(laughs[:, sob], 1 - FALSE_LAUGHS)
     thresholds["burst"] = np.quantile(ordinary[:, burst], 1 - FALSE_SOBS)
-    return replace(
+    heads = replace(
         heads,
         temperatures=np.array([_temperature(heads, clips, turns) for turns in range(MAX_CALM_TURNS + 1)]),
         score_thresholds=np.array([thresholds[name] for name in SCORES]),
         score_scales=np.array([scales.get(name, SOB_SCALE) for name in SCORES]),
     )
+    strangers = [score for call in _calls(clips) for score in _strangers(heads, call)]
+    overlap = np.quantile([measured.overlap for measured in phone], 1 - FALSE_OVERLAPS)
+    flagged, doubted = np.quantile(strangers, [1 - FALSE_STRANGERS, 1 - FALSE_ANSWERS])
+    return replace(heads, speaker_thresholds=np.array([flagged, overlap, doubted]))
+
+
+def suspects(heads: Heads, clips: list[Clip]) -> list[Row]:
+    """The ordinary turns that sound most like fear, which are those that the deep hearing meets."""
+    fear = {
+        row["path"]: (evidence(heads, measured, Baseline())[SCORES.index("fearful")], row)
+        for row, by_phone, measured in clips
+        if row["corpus"] == "phone" and by_phone
+    }
+    ranked = sorted(fear.values(), key=lambda each: -each[0])
+    return [row for _, row in ranked[: max(round(SUSPECTS * len(ranked)), 2)]]
+
+
+def listen(corpus: Corpus, heads: Heads, row: Row) -> list[np.ndarray]:
+    measured = measure(samples := telephone(corpus.audio(row)), model=heads)
+    features = deep.features(second_listen.strongest(measured, samples, heads).samples) if measured else None
+    return [] if features is None else [features]
+
+
+def scale_deep(heads: Heads, features: list[np.ndarray]) -> Heads:
+    scores = np.array(features) @ heads.deep_weights
+    return replace(
+        heads, deep_weights=heads.deep_weights / scores.std(), deep_bias=-scores.mean() / scores.std()
+    )
+
+
+def _strangers(heads: Heads, call: list[Measured]) -> Iterator[float]:
+    baseline = Baseline()
+    for turn in call:
+        voiceprints = [speakers.voiceprint(phrase, heads) for phrase in turn.phrases]
+        yield speakers.stranger(voiceprints, baseline.voices(heads), heads)
+        if voiceprints:
+            baseline.learn_voice(heads, voiceprints[0])
 
 
 def _calls(clips: list[Clip]) -> list[list[Measured]]:

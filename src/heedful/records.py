@@ -10,11 +10,12 @@ from pydantic import BaseModel, ConfigDict
 from heedful.errors import AudioError
 
 Emotion = Literal["angry", "disgusted", "fearful", "happy", "neutral", "sad"]
-Cue = Literal["fear", "distress", "frustration", "reluctance", "sarcasm"]
+Cue = Literal["fear", "distress", "frustration", "reluctance", "sarcasm", "second_voice", "pressure"]
 State = Literal["resolved", "unresolved", "unknown"]
 Decision = Literal["allow", "check", "escalate"]
 Answer = Literal["yes", "no", "change", "person", "duress", "unclear"]
 Floats = NDArray[np.float32]
+Arguments = dict[str, Any]
 
 EMOTIONS: tuple[Emotion, ...] = get_args(Emotion)
 CUES: tuple[Cue, ...] = get_args(Cue)
@@ -97,6 +98,7 @@ class Reading(Record):
     emotions: dict[Emotion, float] = {}
     scores: dict[str, float] = {}  # log-odds for each marked sound; ordinary voices stay under 0
     prosody: Prosody = Prosody()
+    pressure: str | None = None  # the kind that the words are most like
     level_db: float | None = None  # of its loud parts; only differences within a call mean anything
 
     @property
@@ -123,6 +125,13 @@ class Turn(Record):
     background: bool = False  # an echo of the agent, or far quieter than the caller
 
 
+class PutOff(Record):
+    """An action that waits out a cooling-off period, for the host to take up later."""
+
+    until: float  # Unix seconds
+    arguments: Arguments = {}
+
+
 class Verdict(Record):
     """The guard's decision on one tool call."""
 
@@ -130,9 +139,10 @@ class Verdict(Record):
     tool: str
     reason: str  # for people and logs; never speak it
     say: str = ""  # the line to speak in place of the action
-    cues: list[Cue] = []  # those that hold the tool
+    cues: list[str] = []  # those that hold the tool, and the host's signals that do
     would: Decision | None = None  # in shadow mode, the decision that was not enforced
     answer: Answer | None = None  # the caller's, if the decision rests on one
+    put_off: PutOff | None = None  # on an escalation that no person takes over
 
     @property
     def allowed(self) -> bool:
@@ -141,6 +151,3 @@ class Verdict(Record):
     def __bool__(self) -> bool:
         """`if call.check(...)` must not run a held tool."""
         return self.allowed
-
-
-Arguments = dict[str, Any]

@@ -5,8 +5,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -38,6 +38,14 @@ def hearing_pool() -> Pool:
 
 
 @cache
+def deep_pool() -> Pool:
+    """Its slots count the jobs that wait, too. More of them would only be late."""
+    pool = Pool(cores())
+    pool.slots.release(2 * cores())
+    return pool
+
+
+@cache
 def callback_pool() -> Pool:
     return Pool(MAX_IN_HOST_CODE)
 
@@ -50,7 +58,7 @@ def _clock() -> asyncio.AbstractEventLoop:
 
 
 if hasattr(os, "register_at_fork"):
-    for _threads in (hearing_pool, callback_pool, _clock):
+    for _threads in (hearing_pool, deep_pool, callback_pool, _clock):
         os.register_at_fork(after_in_child=_threads.cache_clear)  # threads do not survive a fork
 
 
@@ -78,6 +86,20 @@ def call_later(seconds: float, job: Callable[[], None]) -> Future[None]:
         job()
 
     return asyncio.run_coroutine_threadsafe(run(), _clock())
+
+
+def either(future: Future[None], seconds: float) -> Future[None]:
+    """Done when `future` is, or after so long."""
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+
+    def finish(_: object = None) -> None:
+        with suppress(InvalidStateError):
+            done.set_result(None)
+
+    future.add_done_callback(finish)
+    call_later(seconds, finish)
+    return done
 
 
 class SerialQueue:

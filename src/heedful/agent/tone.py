@@ -17,6 +17,8 @@ _FOR_CUE: dict[Cue, tuple[Mood, Strategy]] = {
     "frustration": ("calm", "acknowledge"),
     "reluctance": ("curious", "ask"),
     "sarcasm": ("curious", "ask"),
+    "second_voice": ("calm", "ask"),
+    "pressure": ("calm", "ask"),
 }
 # Short of a flag, an emotion colours the voice and changes nothing else: being wrong then costs little.
 _FOR_EMOTION: dict[Emotion, Mood] = {

@@ -4,7 +4,6 @@ import asyncio
 import os
 import time
 import uuid
-import warnings
 from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import Future, wait
 from functools import partial
@@ -14,26 +13,33 @@ from pydantic import ValidationError
 
 from heedful.audio.channels import load, stream
 from heedful.audio.decode import MAX_SECONDS, Recording, Source
+from heedful.call import checks
 from heedful.call.callbacks import Callbacks, OnEscalate, OnSay, safe_reader
-from heedful.call.hearer import Hearer, Settings, Words
+from heedful.call.hearer import Hearer, Hearing, Settings, Words
 from heedful.call.intake import Intake
 from heedful.call.journal import Journal
-from heedful.call.listener import MAX_TEXT, Listener
+from heedful.call.listener import Listener
 from heedful.call.runner import GuardRunner
 from heedful.call.saved import SavedCall
 from heedful.call.transcript import Transcript
 from heedful.errors import AudioError, DataError, explain
 from heedful.guard import language as languages
+from heedful.guard.action import as_json
 from heedful.guard.dialogue import ReadAnswer
-from heedful.guard.events import Asked, AudioLost, Checked, HungUp, Released
+from heedful.guard.events import Asked, AudioLost, Checked, HungUp, LanguageSet, Released
 from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
+from heedful.guard.wording import Wording
 from heedful.hearing.words import DEFAULT_RECOGNISER
-from heedful.records import Audio, Turn, Verdict
+from heedful.records import Answer, Audio, Turn, Verdict
+from heedful.workers import either
 
 T = TypeVar("T")
 Later = Coroutine[Any, Any, T]
 FilePath = str | os.PathLike[str]
+
+PRESSURE_SECONDS = 1.5  # that a check waits for the host's words, which it may never send, to look for it
+DEEP_SHARE = 0.6  # of `hearing_seconds`, so that a late second listen never makes a check run out of time
 
 
 class Call:
@@ -50,33 +56,29 @@ class Call:
         words: Words = "local",
         recogniser: str = DEFAULT_RECOGNISER,
         language: str | None = "en",
+        hearing: Hearing = "default",
         shadow: bool = False,
         log: FilePath | None = None,
         on_escalate: OnEscalate | None = None,
         on_say: OnSay | None = None,
         read_answer: ReadAnswer | None = None,
+        facts: Mapping[str, Any] | None = None,
         id: str | None = None,
     ) -> None:
         """`words` says where missing words come from: our recogniser, `transcript()`, or nowhere."""
         self.policy = Policy.load(policy)
         self.id = id or uuid.uuid4().hex
-        try:
-            settings = Settings(words=words, recogniser=recogniser, language=language)
-        except ValidationError as error:
-            raise DataError(explain(error)) from error
+        settings = Settings.checked(words=words, recogniser=recogniser, language=language, hearing=hearing)
         guard = Guard(self.policy, language=languages.load(language))
-        if self.policy.tools and words != "off" and not (guard.language.known or read_answer):
-            warnings.warn(
-                f"heedful cannot read answers in {language!r}, so no answer will clear a question: "
-                "give the Call a read_answer",
-                stacklevel=2,
-            )
+        checks.warn_of_gaps(guard.wording, reads_answers := words == "off" or read_answer is not None)
+        self._reads_answers, self._facts = reads_answers, as_json(facts or {})
         self._callbacks = Callbacks()
         self._runner = GuardRunner(guard, Journal(log, self.id, self.policy), shadow, self._quiet_position)
         self._runner.on_escalate = self._callbacks.wrap("on_escalate", on_escalate)
         self._runner.on_say = self._callbacks.wrap("on_say", on_say)
         self._transcript = Transcript(self._runner, safe_reader(read_answer) if read_answer else None)
-        self._listener = Listener(Hearer(settings, self.id), self._transcript)
+        hearer = Hearer(settings, self.id, DEEP_SHARE * self.policy.hearing_seconds)
+        self._listener = Listener(hearer, self._transcript)
         self._intake = Intake(self._listener, self._lose)
         self._queue = self._intake.queue
 
@@ -92,8 +94,20 @@ class Call:
     @property
     def asking(self) -> bool:
         """Whether a question is open, or its yes unused, so that a check turns on the caller's words."""
-        topic = self._runner.guard.state.topic
-        return topic is not None and not topic.refused
+        return self._transcript.asking
+
+    @property
+    def language(self) -> str | None:
+        """Of the caller's words, their answers and the guard's lines. May be changed during the call."""
+        return self._listener.hearer.settings.language
+
+    @language.setter
+    def language(self, code: str | None) -> None:
+        hearer = self._listener.hearer
+        settings = Settings.checked(**dict(hearer.settings, language=code))
+        checks.warn_of_gaps(Wording(self.policy, languages.load(code)), self._reads_answers)
+        hearer.settings = settings
+        self._runner.apply(LanguageSet(language=code))
 
     @property
     def shadow(self) -> bool:
@@ -126,10 +140,10 @@ class Call:
 
     def unheard(self, text: str = "") -> Turn:
         """A turn that came with no audio, as when the caller types. Not heard is not calm."""
-        return self._result(self._queue(partial(self._listener.unheard, _checked_text(text) or "")))
+        return self._result(self._queue(partial(self._listener.unheard, checks.text(text) or "")))
 
     def aunheard(self, text: str = "") -> Later[Turn]:
-        return self._later(self._queue(partial(self._listener.unheard, _checked_text(text) or "")))
+        return self._later(self._queue(partial(self._listener.unheard, checks.text(text) or "")))
 
     def hear_recording(
         self,
@@ -146,11 +160,11 @@ class Call:
         try:
             for block in stream(Recording(audio, rate, encoding, max_seconds, channels), channel):
                 for segment in self._queue(partial(listener.cutter.push, block)).result():
-                    yield from self._result(self._queue(partial(listener.hear_all, [segment])))
+                    yield from self._result(self._queue(partial(listener.hear_all, [segment], live=False)))
         except AudioError:
             self.lost()
             raise
-        yield from self._result(self._queue(lambda: listener.hear_all(listener.cutter.end())))
+        yield from self._result(self._queue(lambda: listener.hear_all(listener.cutter.end(), live=False)))
 
     def feed(
         self,
@@ -170,14 +184,14 @@ class Call:
 
     def end_turn(self, text: str | None = None) -> Turn:
         """The host says that the caller has finished, and may give the words."""
-        return self._result(self._queue(partial(self._listener.end, _checked_text(text))))
+        return self._result(self._queue(partial(self._listener.end, checks.text(text))))
 
     def aend_turn(self, text: str | None = None) -> Later[Turn]:
-        return self._later(self._queue(partial(self._listener.end, _checked_text(text))))
+        return self._later(self._queue(partial(self._listener.end, checks.text(text))))
 
     def transcript(self, text: str) -> None:
         """The host's words for the turn in progress, or for the one just ended. Does not wait."""
-        self._queue(partial(self._listener.transcript, _checked_text(text) or ""))
+        self._queue(partial(self._listener.transcript, checks.text(text) or ""))
 
     def aflush(self) -> Later[None]:
         """Wait until all that has been given so far is taken in. It ends no turn."""
@@ -187,7 +201,22 @@ class Call:
         """Some of the caller's audio never reached us: guarded tools now need an answer. Does not wait."""
         self._queue(self._lose)
 
+    def press(self, keys: str) -> Answer | None:
+        """Keypad input. Returns the answer that it gave to the open question; other keys are forgotten."""
+        return self._result(self._queue(partial(self._listener.press, checks.keys(keys))))
+
+    def apress(self, keys: str) -> Later[Answer | None]:
+        return self._later(self._queue(partial(self._listener.press, checks.keys(keys))))
+
     # Guarding
+
+    def signal(self, name: str, strength: float = 1.0) -> None:
+        """The host's own evidence, from 0 to 1, under a name in the policy's `signals`. It acts as a cue does."""
+        self._runner.apply(checks.signal(name, strength, self.policy))
+
+    def set_facts(self, /, **facts: Any) -> None:
+        """What the host knows, for the policy's conditions. None forgets a fact."""
+        self._facts = self._facts | as_json(facts)
 
     def check(self, tool: str, arguments: Mapping[str, Any] | None = None, *, asked: bool = True) -> Verdict:
         """May this tool run now? With `asked=False`, no yes counts until `agent_said` puts the question."""
@@ -283,6 +312,7 @@ class Call:
             raise DataError(f"not a saved call that this release can read: {explain(error)}") from error
         hooks: dict[str, Any] = {"on_escalate": on_escalate, "on_say": on_say, "read_answer": read_answer}
         call = cls(was.policy, **was.settings.model_dump(), shadow=was.shadow, log=log, id=was.id, **hooks)
+        call._facts = was.facts
         call._listener.offset, call._listener.hearer.baseline = was.position, was.baseline
         call._transcript.turns, call._transcript.dialogue = was.turns, was.dialogue
         call._runner.guard.state, call._runner.journal.unlogged = was.guard, was.unlogged
@@ -292,13 +322,14 @@ class Call:
 
     def _save(self) -> SavedCall:
         listener, runner = self._listener, self._runner
-        listener.hear_all(listener.cutter.cut())
+        listener.finish_hearing()
         with runner.lock:
             return SavedCall(
                 id=self.id,
                 policy=self.policy,
-                settings=listener.settings,
+                settings=listener.hearer.settings,
                 shadow=self.shadow,
+                facts=self._facts,
                 position=listener.position,
                 turns=self.turns,
                 baseline=listener.hearer.baseline,
@@ -321,7 +352,7 @@ class Call:
     ) -> Future[Turn]:
         def job() -> Turn:
             return self._listener.whole(
-                load(Recording(audio, rate, encoding, channels=channels), channel), _checked_text(text)
+                load(Recording(audio, rate, encoding, channels=channels), channel), checks.text(text)
             )
 
         return self._queue(job, on_fault=self._listener.nothing)
@@ -346,6 +377,7 @@ class Call:
         try:
             self._listener.hear_all(self._listener.cutter.end())
         finally:
+            self._listener.hearer.baseline.voiceprints = []
             self._runner.apply(HungUp())
 
     def _catch_up(self, called: str) -> Iterator[tuple[Future[Any], float]]:
@@ -358,15 +390,22 @@ class Call:
         may_refuse = tool in state.questions_asked or state.questions
         if (words := self._listener.awaited_words) and (may_refuse or self.policy.tools[tool].reads_words):
             yield words, max(deadline - time.monotonic(), 0)
+        elif words and "pressure" in self.policy.tools[tool].cues:
+            yield (
+                either(words, min(PRESSURE_SECONDS, self.policy.hearing_seconds)),
+                self.policy.hearing_seconds + 1,
+            )
 
     def _checked(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
-        if arguments and isinstance(arguments, str | bytes):
-            raise DataError(
-                f"a tool's arguments must be a dict, not {type(arguments).__name__}: parse JSON first"
-            )
-        now, position = self._runner.now(), self._listener.position
+        given, guarded = checks.arguments(arguments), self.policy.guards(tool)
+        given = as_json(given) if guarded else given
         return Checked(
-            time=now, position=position, tool=tool, arguments=dict(arguments or {}), caught_up=caught_up
+            time=self._runner.now(),
+            position=self._listener.position,
+            tool=tool,
+            arguments=given,
+            conditions=self.policy.work_out(guarded, given, self._facts) if guarded else {},
+            caught_up=caught_up,
         )
 
     def _decide(self, event: Checked, asked: bool) -> Verdict:
@@ -376,12 +415,6 @@ class Call:
         if asked and question and question.say == verdict.say and question.spoken_at is None:
             self.asked()
         return verdict
-
-
-def _checked_text(text: str | None) -> str | None:
-    if text is not None and (not isinstance(text, str) or len(text) > MAX_TEXT):
-        raise DataError(f"a turn's text must be a string of at most {MAX_TEXT:,} characters")
-    return text
 
 
 async def _no_turns() -> list[Turn]:

@@ -1,12 +1,18 @@
-"""Running the models on one caller's turns: the voice model and the recogniser."""
+"""Running the models on one caller's turns: the voice model, the second listen and the recogniser."""
 
 import logging
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import ValidationError
 
 from heedful.audio.activity import has_speech
 from heedful.audio.turns import Segment
+from heedful.call.deep_listen import DeepListen
+from heedful.errors import DataError, explain
+from heedful.guard import language
+from heedful.hearing import deep, pressure, second_listen
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.reading import Measured, judge, measure, worded
 from heedful.hearing.words import DEFAULT_RECOGNISER, transcribe
@@ -14,6 +20,7 @@ from heedful.hearing.words import load as load_recogniser
 from heedful.records import RATE, Reading, Record
 
 Words = Literal["local", "host", "off"]
+Hearing = Literal["default", "deep"]
 
 WORD_SECONDS = 1.2  # a turn this short gives the recogniser no context of its own
 EARLY_SECONDS = 10  # a longer turn is not heard afresh at every lull
@@ -31,47 +38,83 @@ class Settings(Record):
     words: Words = "local"
     recogniser: str = DEFAULT_RECOGNISER
     language: str | None = "en"
+    hearing: Hearing = "default"
+
+    @classmethod
+    def checked(cls, **settings: object) -> Self:
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            raise DataError(explain(error)) from error
+
+
+@dataclass(frozen=True)
+class _Begun:
+    """The costly part of hearing a segment."""
+
+    span: tuple[float, int]
+    measured: Measured | None
+    listen: DeepListen | None
 
 
 class Hearer:
-    def __init__(self, settings: Settings, call_id: str) -> None:
+    def __init__(self, settings: Settings, call_id: str, patience: float) -> None:
+        """`patience` is the seconds for which a second listen is awaited."""
         self.settings, self.baseline = settings, Baseline()
-        self._call_id = call_id
-        self._early: tuple[tuple[float, int], Measured | None] | None = None
+        self._call_id, self._patience = call_id, patience
+        self._early: _Begun | None = None
         self._warned: set[str] = set()
 
     def anticipate(self, segment: Segment) -> None:
         """Do the costly part now, while the pause that will end the turn is still going on."""
         if len(segment.samples) <= EARLY_SECONDS * RATE:
-            self._early = (segment.start, len(segment.samples)), self._measure(segment)
+            self._early = self._begin(segment, live=True)
 
-    def hear(self, segment: Segment, offset: float, text: str | None, expect: str | None) -> Reading:
-        """With no `text`, the words are our recogniser's, if they are to be."""
-        measured, self._early = self._measure(segment), None
+    def hear(
+        self, segment: Segment, offset: float, text: str | None, expect: str | None, live: bool
+    ) -> tuple[Reading, DeepListen | None]:
+        """With no `text`, the words are our recogniser's, if they are to be.
+
+        A `live` turn does not wait for its second listen, which comes back beside the reading.
+        """
+        begun, self._early = self._begin(segment, live), None
+        measured = begun.measured
         words, recognised = text or "", False
         if text is None and measured and measured.spoken and self.settings.words == "local":
             recognised = True
             short = measured.prosody.speech_seconds < WORD_SECONDS
-            words = transcribe(
-                segment.samples, self.settings.recogniser, self.settings.language, expect if short else None
-            )
+            code = self.settings.language and language.load(self.settings.language).code
+            words = transcribe(segment.samples, self.settings.recogniser, code, expect if short else None)
         start = offset + segment.start
         reading = judge(measured, start, start + len(segment.samples) / RATE, self.baseline)
         if reading.obscured and reading.obscured not in self._warned:
             self._warned.add(reading.obscured)
             logger.warning("call %r has, at %.0f s, %s", self._call_id, start, _CAUSES[reading.obscured])
-        return worded(reading, words).model_copy(update={"recognised": recognised})
+        if not live and (suspect := self._suspect(measured, segment)):
+            reading = second_listen.revised(reading, second_listen.listen(suspect))
+        return worded(reading, words).model_copy(update={"recognised": recognised}), begun.listen
 
-    def _measure(self, segment: Segment) -> Measured | None:
-        if self._early and self._early[0] == (segment.start, len(segment.samples)):
-            return self._early[1]
-        return measure(segment.samples, segment.has_speech)
+    def _begin(self, segment: Segment, live: bool) -> _Begun:
+        early, span = self._early, (segment.start, len(segment.samples))
+        if early and early.span == span and live:
+            return early
+        if early and early.listen:
+            early.listen.cancel()
+        measured = measure(segment.samples, segment.has_speech)
+        suspect = self._suspect(measured, segment) if live else None
+        return _Begun(span, measured, DeepListen(suspect, self._patience) if suspect else None)
+
+    def _suspect(self, measured: Measured | None, segment: Segment) -> second_listen.Suspect | None:
+        return second_listen.suspect(measured, segment.samples) if self.settings.hearing == "deep" else None
 
 
-def warm_up(recogniser: str | None = DEFAULT_RECOGNISER) -> None:
+def warm_up(recogniser: str | None = DEFAULT_RECOGNISER, hearing: Hearing = "default") -> None:
     """Load the models now, so that the first caller does not wait. With None, all but the recogniser."""
     noise = np.random.default_rng(0).normal(size=RATE).astype(np.float32)
     measure(noise)
     has_speech(noise, from_seconds=0)  # `measure` needs the speech detector only for what may be speech
+    pressure.find("Hello.")
     if recogniser:
         load_recogniser(recogniser)
+    if hearing == "deep":
+        deep.features(noise)

@@ -1,5 +1,6 @@
 """A call that is acted out from its messages, as a stateless proxy must do on every request."""
 
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any
@@ -16,7 +17,7 @@ class HistoryCall(Call):
     """It has no clock, so that any replica reaches the same verdicts, however late or slow.
 
     A history keeps the question about a held tool call, and not its arguments. So an action is known here
-    by its spoken details alone, whether it is past or new.
+    by its question, unless that leaves a bound value unspoken. Then it must have been remembered.
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -29,19 +30,32 @@ class HistoryCall(Call):
 
     @property
     def escalation(self) -> Verdict | None:
-        return self._runner.guard.state.escalation
+        """Only here does the time matter, to say how long an action is put off."""
+        verdict = self._runner.guard.state.escalation
+        if verdict is None or not verdict.put_off:
+            return verdict
+        put_off = verdict.put_off.model_copy(update={"until": time.time() + verdict.put_off.until})
+        return verdict.model_copy(update={"put_off": put_off})
 
-    async def recall_said(self, text: str, last_line: str) -> Verdict | None:
+    @property
+    def asked_about(self) -> Action | None:
+        question = self._runner.guard.state.open_question
+        return question.action if question else None
+
+    async def recall_said(self, text: str, last_line: str, remembered: Action | None) -> Verdict | None:
         """An earlier reply. If it ends on a line of the guard's, the tool call that led to it is made again.
 
         Returns the escalation, if the reply caused one that the host cannot have been told of.
         """
         await self.aflush()
-        guard, policy, before = self._runner.guard, self.policy, self.escalation
-        if last_line in (policy.handover.strip(), policy.nobody_free.strip()):
+        guard, was_escalated = self._runner.guard, self.escalation is not None
+        if guard.wording.ends_the_matter(last_line):
             self._runner.apply(HandedOver())
-            before = self.escalation
-        elif action := Action.asked_in(last_line, policy, guard.language):
+            was_escalated = True
+        elif action := Action.asked_in(guard.wording.bare(last_line), guard.wording):
+            action = (
+                remembered if remembered and remembered.wordings == action.wordings else _by_question(action)
+            )
             if self._runner.preview(self._about(action)):
                 self._lose()  # we cannot see why it was asked, but it was, so it needs an answer
             self._runner.check(self._about(action))
@@ -49,11 +63,11 @@ class HistoryCall(Call):
         elif (
             (topic := guard.state.topic)
             and topic.refused
-            and last_line == guard.language.lines.get(topic.state)
+            and last_line == guard.wording.line("no" if topic.state == "no" else "change")
         ):
             self._runner.check(self._about(topic.action))
         self.agent_said(text)
-        return self.escalation if before is None else None
+        return None if was_escalated else self.escalation
 
     @property
     def has_line(self) -> bool:
@@ -73,15 +87,20 @@ class HistoryCall(Call):
         self.shadow = False
 
     def _about(self, action: Action) -> Checked:
-        return Checked(time=0, position=self.seconds, tool=action.tool, details=action.details)
+        return Checked(time=0, position=self.seconds, tool=action.tool, action=action)
 
     def _checked(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
         event = super()._checked(tool, arguments, caught_up)
         if (guarded := self.policy.guards(tool)) is None:
             return event
+        action = Action.of(self.policy, guarded, event.arguments, self._runner.guard.language)
         return event.model_copy(
-            update={"arguments": {}, "details": Action.of(self.policy, guarded, event.arguments).details}
+            update={"arguments": {}, "action": _by_question(action) if action.exact else action}
         )
 
     def _catch_up(self, called: str) -> Iterator[tuple[Future[Any], float]]:
         yield self._queue(self._listener.catch_up), _PATIENCE_SECONDS
+
+
+def _by_question(action: Action) -> Action:
+    return action.model_copy(update={"details": action.wordings[0]})

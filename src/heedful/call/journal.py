@@ -12,7 +12,7 @@ from heedful.guard.events import Checked, Event
 from heedful.guard.policy import Policy
 from heedful.guard.state import Outcome
 from heedful.hearing import heads
-from heedful.records import Verdict
+from heedful.records import PutOff, Verdict
 
 logger = logging.getLogger("heedful")
 
@@ -30,9 +30,8 @@ class Journal:
             return
         if isinstance(event, Checked):
             digests = {name: digest(value) for name, value in event.arguments.items()}
-            event = event.model_copy(
-                update={"arguments": digests, "details": event.details and digest(event.details)}
-            )
+            details = digest(event.action.details) if event.action else None
+            event = event.model_copy(update={"arguments": digests, "action": None, "details": details})
         self.unlogged.append(event)
 
     def write(self, verdict: Verdict, outcomes: list[Outcome]) -> None:
@@ -43,7 +42,9 @@ class Journal:
             time=time.time(),
             policy=self._policy.id,
             model=heads.load().version,
-            verdict=verdict.model_copy(update={"say": ""}),
+            verdict=verdict.model_copy(
+                update={"say": "", "put_off": verdict.put_off and PutOff(until=verdict.put_off.until)}
+            ),
             events=self.unlogged,
             outcomes=outcomes,
         )

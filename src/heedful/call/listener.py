@@ -1,18 +1,22 @@
 """From one caller's audio and transcripts to turns. Every method runs in that caller's queue."""
 
+import math
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from heedful.audio.resample import Resampler
 from heedful.audio.turns import Segment, TurnCutter
+from heedful.call.deep_listen import DeepListen
 from heedful.call.hearer import Hearer
 from heedful.call.transcript import HeardTurn, Transcript
 from heedful.hearing.reading import worded
-from heedful.records import RATE, Floats, Reading, Turn
+from heedful.hearing.second_listen import revised
+from heedful.records import RATE, Answer, Floats, Reading, Turn
 
 LATE_SECONDS = 10.0  # after a turn's end, in which the host's words can still belong to it
 PIECE_SECONDS = 2.0  # between two pieces of one turn's words, when no audio comes between them
+KEYS_SECONDS = 3.0  # after a key, in which a turn without speech is only its tone
 MAX_TEXT = 20_000  # characters a turn; ten minutes of fast speech is half of that
 
 
@@ -41,7 +45,7 @@ class Listener:
     """Pairs the caller's audio with its words, which may come before it ends, after it, or never."""
 
     def __init__(self, hearer: Hearer, transcript: Transcript) -> None:
-        self.hearer, self.settings, self._transcript = hearer, hearer.settings, transcript
+        self.hearer, self._transcript = hearer, transcript
         self.offset = 0.0  # seconds of audio that did not pass through the cutter
         self.awaited_words: Future[None] | None = None
         self.cutter = TurnCutter()
@@ -50,6 +54,8 @@ class Listener:
         self._owed: list[_Recent] = []  # turns for which a transcript is still due, oldest first
         self._early_text: str | None = None  # the host's words for speech that is still going on
         self._worded: _Worded | None = None
+        self._listen: DeepListen | None = None  # to the latest turn
+        self._pressed_at = -math.inf  # the position of the last key
 
     @property
     def position(self) -> float:
@@ -59,12 +65,9 @@ class Listener:
         self.hear_all(self.cutter.end())
         start = self.position
         self.offset += len(samples) / RATE
-        reading = self.hearer.hear(
-            Segment(samples, 0, 0, has_speech=False), start, text, self._transcript.expected
-        )
-        self._add(reading, start, text, by_voice=text == "")
-        if reading.obscured and reading.emotions:
-            self.nothing()
+        segment = Segment(samples, 0, 0, has_speech=False)
+        reading, _ = self.hearer.hear(segment, start, text, self._transcript.expected, live=False)
+        self._add_heard(reading, start, text, by_voice=text == "")
         if text:
             self._count_words()
         return self._close()
@@ -74,10 +77,10 @@ class Listener:
         self.nothing(text)
         return self._close()
 
-    def nothing(self, text: str = "") -> Turn:
+    def nothing(self, text: str = "", keys: bool = False) -> Turn:
         """The caller took a turn, and we did not hear it."""
         now = self.position
-        return self._add(Reading(start=now, end=now, text=text), now, text)
+        return self._add(Reading(start=now, end=now, text=text), now, text, keys=keys)
 
     def push(self, samples: Floats, rate: int) -> list[Turn]:
         if rate != self._resampler.source:
@@ -85,6 +88,8 @@ class Listener:
         turns = self.hear_all(self.cutter.push(self._resampler.push(samples)))
         if segment := self.cutter.lull():
             self.hearer.anticipate(segment)
+        if self._listen and self._listen.over:
+            self._take_second_listen()
         return turns
 
     def end(self, text: str | None) -> Turn:
@@ -95,7 +100,7 @@ class Listener:
         if not self.hear_all(self.cutter.end()):
             # The turn may have ended by itself a moment before the host said so.
             if not (latest := self._recent(text)) or latest.closed_at not in (None, self.position):
-                self.nothing(text or "")
+                self.nothing(text or "", keys=not text and self.position - self._pressed_at < KEYS_SECONDS)
             elif text or (self._owed and (text is not None or latest.host_text)):
                 self._owed = []
                 self._reword(latest, text or "")
@@ -117,32 +122,65 @@ class Listener:
         elif text.strip():
             self.nothing(text)
 
+    def press(self, keys: str) -> Answer | None:
+        self._pressed_at = self.position
+        if self._transcript.asking:
+            self.finish_hearing()  # a "no" that was spoken first must count first
+        return self._transcript.press(keys)
+
     def catch_up(self) -> None:
         """A tool is about to be checked."""
-        self.hear_all(self.cutter.cut())
+        self.finish_hearing()
         if self._latest:
             self._latest.whole = True
+
+    def finish_hearing(self) -> None:
+        self.hear_all(self.cutter.cut())
+        self._take_second_listen()
 
     def agent_replied(self) -> None:
         if self._latest:
             self._latest.replied_to = True
 
-    def hear_all(self, segments: list[Segment]) -> list[Turn]:
-        return [turn for segment in segments for turn in self._hear(segment)]
+    def hear_all(self, segments: list[Segment], live: bool = True) -> list[Turn]:
+        return [turn for segment in segments for turn in self._hear(segment, live)]
 
-    def _hear(self, segment: Segment) -> list[Turn]:
+    def _hear(self, segment: Segment, live: bool) -> list[Turn]:
         text, self._early_text = self._early_text, None
-        reading = self.hearer.hear(segment, self.offset, text, self._transcript.expected)
+        reading, listen = self.hearer.hear(segment, self.offset, text, self._transcript.expected, live)
         if not (reading.emotions or text or reading.obscured):
             return []  # a cough, a door, a ring tone
-        turns = [self._add(reading, self.offset + segment.began, text)]
-        # What was heard of it counts, and so does what was not.
-        return [*turns, self.nothing()] if reading.obscured and reading.emotions else turns
+        if listen and (self._transcript.asking or reading.obscured):  # what these set off cannot be undone
+            reading, listen = revised(reading, listen.shift()), None
+        turns = self._add_heard(reading, self.offset + segment.began, text)
+        self._listen = listen
+        return turns
 
-    def _add(self, reading: Reading, began: float, host_text: str | None, by_voice: bool = False) -> Turn:
-        by_voice = not reading.text and (by_voice or self.settings.words == "off")
-        self._latest = latest = _Recent(reading, began, by_voice, host_text=host_text or "")
-        awaited = host_text is None and reading.spoken and self.settings.words == "host"
+    def _take_second_listen(self) -> None:
+        listen, self._listen = self._listen, None
+        if listen and self._latest and (shift := listen.shift()):
+            self._latest.reading = revised(self._latest.reading, shift)
+            self._transcript.put(self._latest, words_due=bool(self._owed), reheard=True)
+
+    def _add_heard(
+        self, reading: Reading, began: float, text: str | None, by_voice: bool = False
+    ) -> list[Turn]:
+        """Of an obscured turn, what was heard counts, and so does what was not."""
+        turn = self._add(reading, began, text, by_voice)
+        return [turn, self.nothing()] if reading.obscured and reading.emotions else [turn]
+
+    def _add(
+        self,
+        reading: Reading,
+        began: float,
+        host_text: str | None,
+        by_voice: bool = False,
+        keys: bool = False,
+    ) -> Turn:
+        self._take_second_listen()
+        by_voice = not reading.text and (by_voice or self.hearer.settings.words == "off")
+        self._latest = latest = _Recent(reading, began, by_voice, keys, host_text=host_text or "")
+        awaited = host_text is None and reading.spoken and self.hearer.settings.words == "host"
         self._owed = [*(each for each in self._owed if not self._late(each)), latest] if awaited else []
         return self._report(latest)
 

@@ -7,7 +7,16 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 from heedful.call.journal import Journal
-from heedful.guard.events import Asked, Checked, DeadlinePassed, FollowedUp, Heard, Occurrence, Voided
+from heedful.guard.events import (
+    Asked,
+    Checked,
+    DeadlinePassed,
+    FollowedUp,
+    Heard,
+    Occurrence,
+    Pressed,
+    Voided,
+)
 from heedful.guard.rules import Guard
 from heedful.guard.state import Outcome
 from heedful.records import Verdict
@@ -48,13 +57,13 @@ class GuardRunner:
         self.tick()
         with self._changing():
             callers_turn = isinstance(event, Heard) and not event.background
-            if callers_turn or isinstance(event, Asked | Voided):
+            if callers_turn or isinstance(event, Asked | Voided | Pressed):
                 self._quiet_since = self.now()
-            if isinstance(event, Voided) or (callers_turn and event.kind == "heard"):
+            if isinstance(event, Voided | Pressed) or (callers_turn and event.kind == "heard"):
                 self._taken = ""
             if callers_turn and event.kind == "heard" and not self.guard.state.escalated:
                 self._line = ""
-            if isinstance(event, Asked):
+            if isinstance(event, Asked) or (isinstance(event, Pressed) and event.answer == "no"):
                 self._line = ""
             if isinstance(event, Voided) and (question := self.guard.state.open_question):
                 self._voided = question.id
@@ -76,7 +85,9 @@ class GuardRunner:
             verdict = self.guard.preview(event)
         if not self.shadow:
             return verdict
-        return verdict.model_copy(update={"decision": "allow", "say": "", "would": verdict.decision})
+        return verdict.model_copy(
+            update={"decision": "allow", "say": "", "would": verdict.decision, "put_off": None}
+        )
 
     def take_line(self, position: float) -> str:
         with self._changing():

@@ -11,7 +11,7 @@ from heedful.guard.events import Event
 from heedful.guard.policy import Policy
 from heedful.guard.state import GuardState
 from heedful.hearing.baseline import Baseline
-from heedful.records import Record, Turn
+from heedful.records import Arguments, Record, Turn
 
 
 class _Saved(Record):
@@ -34,6 +34,7 @@ class SavedCall(_Saved):
     version: Literal[2] = 2
     guard: GuardState
     dialogue: Dialogue
+    facts: Arguments = {}
     unlogged: list[Event]
 
     @model_validator(mode="before")

@@ -13,6 +13,7 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
+from heedful.call.hearer import Hearing
 from heedful.errors import HeedfulError, one_line
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ T = TypeVar("T")
 Json = Annotated[bool, typer.Option("--json", help="JSON Lines on stdout, and nothing else there.")]
 Channel = Annotated[int | None, typer.Option(min=0, help="The caller's channel: 0 is the left, 1 the right.")]
 Recogniser = Annotated[str, typer.Option(help="A Whisper size, or a CTranslate2 folder or hub name.")]
+HearingOption = Annotated[Hearing, typer.Option(help="deep adds a second listen by a large model.")]
 NoWords = Annotated[bool, typer.Option("--no-words", help="Go by the voice alone.")]
 Language = Annotated[str, typer.Option(help="Of the words, such as en or de; auto detects it.")]
 Corpus = Annotated[list[str] | None, typer.Option(help="Of the manifest; repeatable. By default, all.")]

@@ -3,13 +3,14 @@ from typing import Annotated
 import typer
 
 from heedful.cli import agent_options as options
-from heedful.cli.common import Recogniser, needs_extra
+from heedful.cli.common import HearingOption, Recogniser, needs_extra
 from heedful.errors import HeedfulError
-from heedful.hearing import words
+from heedful.hearing import deep, words
 
 
 def download(
     recogniser: Recogniser = words.DEFAULT_RECOGNISER,
+    hearing: HearingOption = "default",
     agent: Annotated[bool, typer.Option("--agent", help="Also the agent's models, some 3.5 GB.")] = False,
     model: Annotated[str | None, typer.Option(help="With --agent: 135M, 360M or 1.7B.")] = None,
     voice: Annotated[str | None, typer.Option(help="With --agent: a Piper voice.")] = None,
@@ -20,6 +21,9 @@ def download(
     words.load(recogniser)
     where = f" in {words.fetch(recogniser)}" if recogniser in words.SIZES else ""
     print(f"The recogniser {recogniser} is ready{where}.")
+    if hearing == "deep":
+        deep.load()
+        print("The deep hearing is ready.")
     if agent:
         with needs_extra("agent"):
             from heedful.agent import Commonsense

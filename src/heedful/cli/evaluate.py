@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from heedful.cli.common import POLICY_HELP, Json, complain, console, emit, needs_extra, progress, writing
+from heedful.cli.common import (
+    POLICY_HELP,
+    HearingOption,
+    Json,
+    complain,
+    console,
+    emit,
+    needs_extra,
+    progress,
+    writing,
+)
 from heedful.errors import AudioError, DataError
 from heedful.guard.policy import PRESETS, Policy
 from heedful.measure.evaluation.conditions import CONDITIONS, WHOLE, hear_all, load_noises
@@ -29,6 +39,7 @@ def evaluate(
     ] = None,
     label: Annotated[Names, typer.Option(help="By default, all.")] = None,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write plots here, as PNG.")] = None,
+    hearing: HearingOption = "default",
     as_json: Json = False,
 ) -> None:
     """Measure the hearing on labelled clips: accuracy, calibration, and which calls are held."""
@@ -62,7 +73,7 @@ def evaluate(
     clips = [clip for clip in listed.clips if not label or clip.label in label]
     conditions = dict.fromkeys(condition or [name for name in possible if name in WHOLE])
     noises, room = load_noises(noise) if noise else [], Room.of(listed.clips, sounds)
-    heard = hear_all(clips, conditions, noises, on_error, room)
+    heard = hear_all(clips, conditions, noises, on_error, room, deep=hearing == "deep")
     scores = list(score_all([sample for each in progress(heard, len(clips)) for sample in each], policies))
     if as_json:
         for score in scores:

@@ -9,9 +9,11 @@ from rich.text import Text
 
 from heedful.audio.decode import Recording
 from heedful.call import Call
+from heedful.call.hearer import Words
 from heedful.cli.common import (
     POLICY_HELP,
     Channel,
+    HearingOption,
     Json,
     Language,
     NoWords,
@@ -45,15 +47,17 @@ def hear(
     channels: Annotated[int | None, typer.Option(help="Of headerless audio: 2 for stereo.")] = None,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
+    hearing: HearingOption = "default",
 ) -> None:
     """Show each caller turn: its words, how it sounded, the LLM's note, and the guard's decision."""
     rules = Policy.load(policy)
     if html:
         require_page(html)
     spoken = language_code(language)
+    words: Words = "off" if no_words else "local"
     heard, failed = [], False
     for name in files:
-        call = Call(rules, words="off" if no_words else "local", recogniser=recogniser, language=spoken)
+        call = Call(rules, words=words, recogniser=recogniser, language=spoken, hearing=hearing)
         file = HeardFile(name, Recording(name, rate, encoding, channels=channels), channel, [])
         try:
             for judged in _judged_turns(call, file):

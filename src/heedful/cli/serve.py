@@ -7,7 +7,16 @@ import typer
 from heedful.call import Call
 from heedful.call.hearer import Words
 from heedful.cli import agent_options as options
-from heedful.cli.common import POLICY_HELP, Language, Recogniser, checked_url, language_code, needs_extra
+from heedful.cli.common import (
+    POLICY_HELP,
+    HearingOption,
+    Language,
+    Recogniser,
+    checked_url,
+    language_code,
+    needs_extra,
+)
+from heedful.guard.language import load as load_language
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER, require_language
 from heedful.server.settings import Settings
@@ -35,6 +44,7 @@ def serve(
     voice: options.VoiceName = None,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
+    hearing: HearingOption = "default",
 ) -> None:
     """Serve the hearing and the guard: over HTTP and WebSocket, as a proxy for OpenAI, and as a page."""
     with needs_extra("server"):
@@ -44,6 +54,7 @@ def serve(
         words=words,
         recogniser=recogniser,
         language=language_code(language),
+        hearing=hearing,
         shadow=shadow,
         log=log,
         escalate_url=on_escalate and checked_url(on_escalate, "--on-escalate"),
@@ -54,7 +65,8 @@ def serve(
         upstream_key=os.environ.get("HEEDFUL_UPSTREAM_KEY") or None,
         max_calls=max_calls,
     )
-    Call(log=log)  # an unwritable log or a mistyped endpoint should fail now, not on the first caller
+    # An unwritable log, a mistyped endpoint or a missing language should show now, not on the first caller.
+    Call(settings.policy, words=words, language=settings.language, log=log)
     with needs_extra("agent"):
         if llm:
             options.make_llm(llm, model)
@@ -65,7 +77,7 @@ def serve(
         if speech:
             options.make_voice(speech, speech_model, voice)
     if words == "local":
-        require_language(recogniser, settings.language)
+        require_language(recogniser, settings.language and load_language(settings.language).code)
     listener = listen(host, port, settings)
     name = f"[{host}]" if ":" in host else host
     print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)

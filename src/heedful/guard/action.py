@@ -1,95 +1,181 @@
-"""One tool call, as it is put to the caller."""
+"""One tool call: what a yes to it covers, and how it is put to the caller."""
 
 import hashlib
 import json
-import re
+from collections.abc import Mapping
 from typing import Any, Self
 
+from babel.numbers import is_currency
 from pydantic_core import to_jsonable_python
 
-from heedful.errors import one_line
-from heedful.guard.language import Language
-from heedful.guard.policy import Policy
+from heedful.errors import DataError, one_line
+from heedful.guard import template
+from heedful.guard.language import Language, load
+from heedful.guard.policy import DEFAULT_QUESTION, Policy, Rule
+from heedful.guard.spoken import MAX_DETAILS, MAX_VALUE, Speaker, name_of
+from heedful.guard.template import ACTION, Placeholder
+from heedful.guard.wording import Wording
 from heedful.records import Arguments, Record
 
-MAX_SPOKEN = 120  # characters of one value; more is not something that a caller can check by ear
-MAX_DETAILS = 400
+_MAX_LINE = 3000  # characters; a longer line is none of ours
+
+Values = list[tuple[str, str]]
 
 
 class Action(Record):
-    """The same call always gives the same `details`, and other binding arguments give others.
-
-    So a yes covers exactly what the caller was told.
-    """
-
     tool: str
+    details: str  # stands for the arguments that a yes covers: any others give other details
     phrase: str  # "approve this transfer"
-    details: str  # "amount 8400, payee Acme"
-    values: list[tuple[str, str]]  # the details, each as its name and its value
+    values: Values  # those that are spoken, each as its name and its words
+    wordings: tuple[str, str]  # the first question, and the plainer one
+    exact: bool = True  # the question says all that a yes covers
+    arguments: Arguments | None = None  # None where only the question is known
+    put_off_until: float | None = None  # should it escalate
 
     @classmethod
-    def of(cls, policy: Policy, tool: str, arguments: Arguments) -> Self:
-        rule = policy.tools[tool]
-        names = sorted(name for name in arguments if rule.binds is None or name in rule.binds)
-        bound = [(_words(name), _spoken(arguments[name])) for name in names]
-        full = _listed(bound)
-        details = _listed([(name, value[:MAX_SPOKEN]) for name, value in bound])[:MAX_DETAILS]
-        if arguments and not set(rule.binds or ()) <= set(arguments):
-            # Perhaps a misspelt name, which must not leave the real one unbound: bind all, unspoken.
-            return cls.described(policy, tool, f"{details}, reference {digest(arguments)[:10]}".lstrip(", "))
-        if details != full:
-            return cls.described(policy, tool, f"{details}, reference {digest(full)[:10]}")
-        return cls(tool=tool, phrase=rule.action or _words(tool), details=details, values=bound)
-
-    @classmethod
-    def described(cls, policy: Policy, tool: str, details: str) -> Self:
-        """From the details alone, as when the question is known and the arguments are not."""
-        values = [detail.partition(" ")[::2] for detail in details.split(", ") if detail]
+    def of(cls, policy: Policy, tool: str, arguments: Arguments, language: Language | None = None) -> Self:
+        rule, wording, given = policy.tools[tool], Wording(policy, language or load()), as_json(arguments)
+        bound = {name: value for name, value in given.items() if rule.covers(name)}
+        speaker = Speaker(wording.language, _currency(given) or policy.currency)
+        line = wording.of(rule.question)
+        said = {
+            each: speaker.value(_at(each.path, given), each.format)
+            for each in template.placeholders(line)
+            if each != ACTION
+        }
+        if not all(each.text for each in said.values()):  # a question with a gap in it would mislead
+            line, said = wording.of(DEFAULT_QUESTION), {}
+        filled = {placeholder: each.text for placeholder, each in said.items()}
+        values, exact = (
+            _named(filled),
+            {p.path for p, each in said.items() if each.exact} >= set(_paths(bound)),
+        )
+        if ACTION in template.placeholders(line):
+            roots = {placeholder.path for placeholder in said}
+            rest, exact = speaker.details(
+                {name: each for name, each in bound.items() if (name,) not in roots}
+            )
+            values, exact = values + rest, exact and all(each.exact for each in said.values())
+            filled[ACTION] = _phrase(wording, tool) + f" ({_listed(rest)})" * bool(rest)
         return cls(
-            tool=tool, phrase=policy.tools[tool].action or _words(tool), details=details, values=values
+            tool=tool,
+            details=_details(rule, given),
+            phrase=_phrase(wording, tool),
+            values=values,
+            wordings=_wordings(line, filled, wording),
+            exact=exact and not _misbound(rule, given),
+            arguments=given,
         )
 
     @classmethod
-    def asked_in(cls, line: str, policy: Policy, language: Language, tool: str | None = None) -> Self | None:
+    def described(cls, policy: Policy, tool: str, details: str) -> Self:
+        """From the details alone, as in a log."""
+        return cls.of(policy, tool, {}).model_copy(update={"details": details, "arguments": None})
+
+    @classmethod
+    def asked_in(cls, said: str, wording: Wording, tool: str | None = None) -> Self | None:
         """The action that a line asks about, if it is one of the policy's questions, word for word."""
-        for name, rule in policy.tools.items():
-            if tool not in (None, name):
-                continue
-            phrase = re.escape(cls.described(policy, name, "").phrase)
-            for template in (rule.question, language.lines.get("plainer", rule.question)):
-                before, after = map(re.escape, template.strip().split("{action}"))
-                if match := re.fullmatch(rf"{before}{phrase}(?: \((.+)\))?{after}", line.strip()):
-                    return cls.described(policy, name, match[1] or "")
+        for name, rule in wording.policy.tools.items() if len(said) <= _MAX_LINE else ():
+            for line in (
+                (wording.of(rule.question), wording.of(DEFAULT_QUESTION)) if tool in (None, name) else ()
+            ):
+                for form in (_plainer(line, wording), line):
+                    filled = template.match(form, said.strip())
+                    if filled is not None and (action := cls._recalled(name, line, filled, wording)):
+                        return action
         return None
+
+    @classmethod
+    def _recalled(cls, tool: str, line: str, filled: dict[Placeholder, str], wording: Wording) -> Self | None:
+        phrase = _phrase(wording, tool)
+        whole = filled.get(ACTION, phrase)
+        if whole != phrase and not (whole.startswith(f"{phrase} (") and whole.endswith(")")):
+            return None
+        details = whole[len(phrase) + 2 : -1]
+        values = _named(filled) + [each.partition(" ")[::2] for each in details.split(", ") if each]
+        wordings = _wordings(line, filled, wording)
+        return cls(tool=tool, details=details, phrase=phrase, values=values, wordings=wordings)
 
     @property
     def key(self) -> str:
         return digest([self.tool, self.details])
 
-    def question(self, template: str) -> str:
-        return template.replace(
-            "{action}", f"{self.phrase} ({self.details})" if self.details else self.phrase
-        )
+
+def as_json(values: Mapping[str, Any]) -> Arguments:
+    """Records, dates and the like become what JSON would make of them."""
+    try:
+        return to_jsonable_python(dict(values), fallback=str, bytes_mode="hex", inf_nan_mode="strings")
+    except ValueError as error:
+        raise DataError("a tool's arguments are nested too deeply, or hold themselves") from error
 
 
 def digest(value: Any) -> str:
     """Stands for a value where only sameness matters."""
-    return hashlib.sha256(_spoken(value).encode()).hexdigest()[:16]
+    return hashlib.sha256(_written(value).encode()).hexdigest()[:16]
 
 
-def _listed(values: list[tuple[str, str]]) -> str:
+def _wordings(line: str, filled: dict[Placeholder, str], wording: Wording) -> tuple[str, str]:
+    return template.fill(line, filled.__getitem__), template.fill(_plainer(line, wording), filled.__getitem__)
+
+
+def _plainer(line: str, wording: Wording) -> str:
+    if template.placeholders(line) == [ACTION]:
+        return wording.line("plainer") or line
+    return f"{wording.line('yes_or_no')} {line}".strip()
+
+
+def _phrase(wording: Wording, tool: str) -> str:
+    action = wording.policy.tools[tool].action
+    return wording.of(action) if action else name_of(tool)
+
+
+def _named(filled: dict[Placeholder, str]) -> Values:
+    return [(name_of(each.path[0]), text) for each, text in filled.items() if each != ACTION]
+
+
+def _at(path: tuple[str, ...], value: Any) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _paths(value: Any, path: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
+    if isinstance(value, dict):
+        return [each for key in value for each in _paths(value[key], (*path, key))]
+    return [] if value is None else [path]
+
+
+def _currency(arguments: Arguments) -> str | None:
+    code = arguments.get("currency")
+    return code.upper() if isinstance(code, str) and is_currency(code.upper()) else None
+
+
+def _misbound(rule: Rule, arguments: Arguments) -> bool:
+    """Perhaps a name is misspelt, which must not leave the real one unbound."""
+    return bool(arguments) and not set(rule.binds or ()) <= set(arguments)
+
+
+def _details(rule: Rule, arguments: Arguments) -> str:
+    """Version 1 of saved calls knows an action by just this text."""
+    bound = [
+        (one_line(n.replace("_", " ")), _written(arguments[n])) for n in sorted(arguments) if rule.covers(n)
+    ]
+    full, details = (
+        _listed(bound),
+        _listed([(name, value[:MAX_VALUE]) for name, value in bound])[:MAX_DETAILS],
+    )
+    if _misbound(rule, arguments):
+        return f"{details}, reference {digest(arguments)[:10]}".lstrip(", ")
+    return details if details == full else f"{details}, reference {digest(full)[:10]}"
+
+
+def _listed(values: Values) -> str:
     return ", ".join(f"{name} {value}" for name, value in values)
 
 
-def _words(name: str) -> str:
-    return one_line(name.replace("_", " "))
-
-
-def _spoken(value: Any) -> str:
+def _written(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, dict | list | tuple):
-        value = json.dumps(
-            to_jsonable_python(value, fallback=str, bytes_mode="hex"), sort_keys=True, ensure_ascii=False
-        )
+        value = json.dumps(value, sort_keys=True, ensure_ascii=False)
     return one_line(value)

@@ -16,9 +16,12 @@ _SHORT_REPLY = 12  # words; in a longer turn, fillers and pauses are only thinki
 
 
 def interpret(reading: Reading, policy: Policy, language: Language) -> Turn:
-    agreeable = answers.sounds_agreeable(reading.text, language)
-    hedged = answers.hedges(reading.text, language)
-    cues = _cues(reading, agreeable, hedged) if reading.emotions else dict.fromkeys(CUES, 0.0)
+    agreeable, hedged = (
+        answers.sounds_agreeable(reading.text, language),
+        answers.hedges(reading.text, language),
+    )
+    log_odds = _of_the_voice(reading, agreeable, hedged) if reading.emotions else {}
+    cues = {cue: _share(log_odds.get(cue, reading.scores.get(cue, -math.inf))) for cue in CUES}
     flags = policy.flags(cues)
     strengths = {cue: policy.strength(cue, value) for cue, value in cues.items()}
     state: State = "unknown" if not reading.emotions else "unresolved" if flags else "resolved"
@@ -43,21 +46,25 @@ def as_event(reading: Reading, turn: Turn, began: float) -> Heard:
         began=began,
         heard=turn.state != "unknown",
         cues=turn.cues,
+        pressure=reading.pressure,
         speech_seconds=turn.prosody.speech_seconds if reading.spoken else 0,
     )
 
 
-def _cues(reading: Reading, agreeable: bool, hedged: bool) -> dict[Cue, float]:
+def _of_the_voice(reading: Reading, agreeable: bool, hedged: bool) -> dict[Cue, float]:
     scores = reading.scores
     disappointed = max(scores["sad"] + _SHORT_OF_DISTRESS, scores["disgusted"])
-    log_odds: dict[Cue, float] = {
+    return {
         "fear": scores["fearful"],
         "distress": max(scores["sad"], reading.sobbing),
         "frustration": max(scores["angry"], scores["disgusted"] - _BEYOND_RELUCTANCE),
         "reluctance": max(disappointed, scores["flatter"], _hesitation(reading, agreeable, hedged)),
         "sarcasm": _sarcasm(reading, agreeable),
     }
-    return {cue: round(0.5 + math.tanh(value / 2) / 2, 4) for cue, value in log_odds.items()}
+
+
+def _share(log_odds: float) -> float:
+    return round(0.5 + math.tanh(log_odds / 2) / 2, 4)
 
 
 def _hesitation(reading: Reading, agreeable: bool, hedged: bool) -> float:

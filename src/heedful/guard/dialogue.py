@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from difflib import SequenceMatcher
 from statistics import median_high
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from heedful.guard import answers, asking
 from heedful.guard.events import Asked, Heard, Voided
@@ -45,12 +45,23 @@ class Dialogue(Mutable):
         if not guard.state.questions or (text.strip() and asking.only_waits(text, language)):
             return None
         if question and text.strip():
-            wordings = (question.say, *guard.wordings(question.action))
+            wordings = (question.say, *question.action.wordings)
+            warning = guard.wording.warning(question.warning) if question.warning else ""
             # A question may be spread over several messages.
             for count in range(1, self.unanswered + 1):
-                if asking.puts(" ".join(self.agent[-count:]), question.action, wordings, language):
+                said = " ".join(self.agent[-count:])
+                warned = not warning or answers.has_any(said, [warning], language)
+                if warned and asking.puts(said, question.action, wordings, language):
                     return Asked(position=position)
         return Voided(interrupted=interrupted) if text.strip() or interrupted else None
+
+    def stray(self, reading: Reading, guard: Guard) -> Literal["echo", "distant"] | None:
+        """Whether a turn holds the agent's echo, or is talk far from the telephone."""
+        drop = self._drop_db(reading)
+        repeat = self._repeat(guard.language.words(reading.text), drop, guard.state.topic, guard)
+        if repeat and repeat.echo:
+            return "echo"
+        return "distant" if drop is not None and drop > BACKGROUND_DB else None
 
     def caller_said(
         self, event: Heard, reading: Reading, turn: Turn, guard: Guard, reader: ReadAnswer | None = None
@@ -84,6 +95,8 @@ class Dialogue(Mutable):
             wants = event.by_voice or (answer != "change" and self._wants(turn.text, answer, guard))
             return event.model_copy(update={"answer": answer, "wants": wants})
         whole = self._whole_answer(event, turn, answer, topic, guard, reader)
+        if whole == "yes" and reading.scores.get("other_voice", -1) > 0:
+            whole = "unclear"
         return event.model_copy(update={"answer": whole})
 
     def _whole_answer(
@@ -117,7 +130,7 @@ class Dialogue(Mutable):
 
     def _wants(self, text: str, answer: Answer | None, guard: Guard) -> bool:
         """A bare yes may be to anything, unless the agent last said "if you want it after all, tell me"."""
-        invited = not self.agent or self.agent[-1].endswith(guard.language.lines.get("no", ""))
+        invited = not self.agent or self.agent[-1].endswith(guard.wording.line("no"))
         refused = [question.action for question in guard.state.questions if question.refused]
         return (answer == "yes" and invited) or any(
             answers.wants(text, each, guard.language) for each in refused

@@ -4,16 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from heedful.guard.action import Action
 from heedful.records import Answer, Arguments, Cue, Record
 
 
 class Heard(Record):
-    """A turn, or ("worded") the words of a turn when they came after its sound."""
+    """A turn; or the same again, once its words have come ("worded") or after a second listen ("reheard")."""
 
-    kind: Literal["heard", "worded"] = "heard"
+    kind: Literal["heard", "worded", "reheard"] = "heard"
     began: float  # seconds into the call's audio
     heard: bool  # False for silence, a cough, typed text, or audio that could not be read
     cues: dict[Cue, float] = {}
+    pressure: str | None = None  # its kind
     speech_seconds: float = 0.0
     background: bool = False  # an echo of the agent, or far quieter than the caller
     answer: Answer | None = None  # all that has been said since the question, if there is one
@@ -30,8 +32,32 @@ class Checked(Record):
     position: float = 0.0  # seconds into the call's audio
     tool: str
     arguments: Arguments = {}
-    details: str | None = None  # in place of the arguments, where only their spoken form is known
+    action: Annotated[Action | None, Field(exclude=True)] = None  # in their place, if read from a question
+    details: str | None = None  # in its place, in a log
+    conditions: dict[str, bool] = {}  # those of the tool that could be worked out
     caught_up: bool = True  # all speech received so far has been heard
+
+    def meets(self, condition: str | None, unless_given: bool) -> bool:
+        """One that could not be worked out counts as true."""
+        return self.conditions.get(condition, True) if condition else unless_given
+
+
+class Pressed(Record):
+    """An answer on the keypad. Keys that answer nothing make no event."""
+
+    kind: Literal["pressed"] = "pressed"
+    answer: Answer
+
+
+class Signalled(Record):
+    kind: Literal["signalled"] = "signalled"
+    name: str
+    strength: float
+
+
+class LanguageSet(Record):
+    kind: Literal["language"] = "language"
+    language: str | None
 
 
 class Asked(Record):
@@ -78,5 +104,18 @@ class Released(Record):
     kind: Literal["released"] = "released"
 
 
-Occurrence = Heard | Asked | Voided | FollowedUp | AudioLost | DeadlinePassed | HungUp | HandedOver | Released
+Occurrence = (
+    Heard
+    | Pressed
+    | Signalled
+    | LanguageSet
+    | Asked
+    | Voided
+    | FollowedUp
+    | AudioLost
+    | DeadlinePassed
+    | HungUp
+    | HandedOver
+    | Released
+)
 Event = Annotated[Occurrence | Checked, Field(discriminator="kind")]

@@ -17,8 +17,25 @@ _ADVICE: dict[Cue, str] = {
     "reluctance": "Do not take this as agreement. Ask what would suit them better.",
     "sarcasm": "Do not take this as agreement. Ask plainly whether they want it.",
 }
+_BESIDES: dict[Cue, str] = {
+    "second_voice": "A second voice is heard.",
+    "pressure": "The words suggest pressure.",
+}
+_SECOND_VOICE = "Somebody else may be speaking on the caller's line. Take no step on their word."
+_PRESSURE = {
+    "directed": "somebody is telling them what to do",
+    "secrecy": "they have been told to keep this secret",
+    "haste": "somebody is rushing them",
+    "threat": "they have been threatened",
+    "safe_account": "they have been told to move money to a safe account",
+    "relative": "they have been asked for money for a relative's bail or emergency",
+    "refund": "they have been told to pay back a refund",
+    "prize": "they have been asked for a fee to release a prize",
+    "other": "they are under pressure of a kind that the policy describes",
+}
+_SCAM = "That is a sign of a scam, even in a calm caller. Do not accuse them, and do not hurry the action."
 UNHEARD = "Voice note: the caller's last turn could not be heard. Do not take it as agreement; ask again."
-_HANDED_OVER = "A person is taking over. Calmly ask the caller to stay on the line, and do not say why."
+_HANDED_OVER = "The held action will not go ahead now. Stay calm, do not call its tool, and do not say why."
 _NEXT: dict[Answer | None, str] = {
     "no": "The caller said no to the held action. Drop it: do not call its tool, or ask about it again, "
     "unless the caller asks for it.",
@@ -26,6 +43,7 @@ _NEXT: dict[Answer | None, str] = {
     "person": _HANDED_OVER,
     "duress": _HANDED_OVER,
 }
+_KEYED_YES = "The caller said yes on the keypad. Call the held action's tool again, with the same arguments."
 
 # Upper bounds, each with its phrase, if one is worth saying. Rate, pauses and certainty are PRISM's.
 Scale = tuple[tuple[float, str], ...]
@@ -52,10 +70,22 @@ def note(reading: Reading, strengths: dict[Cue, float], agreeable: bool) -> str:
     """`strengths` holds the flagged cues, strongest first."""
     if not strengths:
         return "" if reading.emotions else UNHEARD
-    heard = " and ".join(f"{_phrase(value, _SURENESS)} {_SOUNDS[cue]}" for cue, value in strengths.items())
-    sobbing = " and may be crying" if "distress" in strengths and reading.sobbing > 0 else ""
-    clash = " The words agree, but the voice does not." if agreeable else ""
-    return f"Voice note: the caller sounds {heard}{sobbing}.{clash} {_ADVICE[next(iter(strengths))]}"
+    sentences = []
+    if sounds := {cue: value for cue, value in strengths.items() if cue in _SOUNDS}:
+        heard = " and ".join(f"{_phrase(value, _SURENESS)} {_SOUNDS[cue]}" for cue, value in sounds.items())
+        sobbing = " and may be crying" if "distress" in sounds and reading.sobbing > 0 else ""
+        clash = " The words agree, but the voice does not." if agreeable else ""
+        sentences.append(f"the caller sounds {heard}{sobbing}.{clash} {_ADVICE[next(iter(sounds))]}")
+    if "pressure" in strengths:
+        sentences.append(f"The caller's words suggest that {_PRESSURE[reading.pressure or 'other']}. {_SCAM}")
+    if "second_voice" in strengths:
+        sentences.append(_SECOND_VOICE)
+    said = " ".join(sentences)
+    return f"Voice note: {said[0].lower()}{said[1:]}"
+
+
+def keyed(answer: Answer) -> str:
+    return _KEYED_YES if answer == "yes" else with_answer("", answer)
 
 
 def with_answer(note: str, answer: Answer | None) -> str:
@@ -70,7 +100,9 @@ def note_on(turns: list[Turn]) -> str:
     if not turns:
         return ""
     chosen = max((turn for turn in turns if turn.flags), key=lambda turn: turn.concern, default=turns[-1])
-    typed = chosen.text and chosen.start == chosen.end  # the LLM can read it, and need not ask again
+    typed = (
+        chosen.text and chosen.start == chosen.end and not chosen.flags
+    )  # the LLM can read it, and need not ask again
     answer = next((turn.answer for turn in reversed(turns) if turn.answer), None)
     return with_answer("" if typed else chosen.note, answer)
 
@@ -80,11 +112,12 @@ def description(reading: Reading, flags: list[Cue]) -> str:
         return "No speech was heard."
     if not reading.spoken:
         return "A sound like a sob, with no words."
-    if flags:
-        mood = "Sounds " + _listed([_SOUNDS[cue] for cue in telling(flags)])
+    if sounds := [cue for cue in flags if cue in _SOUNDS]:
+        mood = "Sounds " + _listed([_SOUNDS[cue] for cue in telling(sounds)])
     else:
         mood = "Sounds cheerful" if reading.emotions["happy"] > 0.7 else "No marked emotion"
-    return f"{mood}. {_delivery(reading.prosody, bool(flags))}."
+    others = [said for cue, said in _BESIDES.items() if cue in flags]
+    return " ".join([f"{mood}. {_delivery(reading.prosody, bool(sounds))}.", *others])
 
 
 def telling(flags: list[Cue]) -> list[Cue]:

@@ -1,71 +1,155 @@
-"""A policy: which cues hold which tools, and what to say."""
+"""A policy: what holds which tools, and what to say."""
 
 import hashlib
 import os
 import re
 import warnings
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import tomli_w
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, model_validator
 
 from heedful import tomlfile
-from heedful.errors import PolicyError
-from heedful.records import Cue, Decision, Record
+from heedful.errors import Mistake, PolicyError, did_you_mean
+from heedful.guard import conditions, template
+from heedful.guard.fields import (
+    ANY_CASE,
+    ONE_OR_MANY,
+    Condition,
+    Currency,
+    Key,
+    Line,
+    Name,
+    Sentence,
+    Threshold,
+    Versioned,
+    texts,
+)
+from heedful.records import CUES, Answer, Cue, Decision, Record
+
+__all__ = ["DEFAULT_QUESTION", "PRESETS", "Line", "LineName", "Policy", "Rule"]
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+DEFAULT_QUESTION = "One quick check before I {action}. Shall I go ahead?"
 DEFAULT_THRESHOLD = 0.5
+QUIET_THRESHOLDS = {"distress": 0.85}  # from version 2 on. A low, flat voice alone should hold no payment
+MAX_EXAMPLES = 200
 
-_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-CueName = Annotated[Cue, _ANY_CASE]
-Sentence = Annotated[str, Field(pattern=r"\S", max_length=1000)]
+LineName = Literal["plainer", "yes_or_no", "no", "change", "keypad", "warning", "put_off"]
+Named = TypeVar("Named", bound=str)
+
+_SLOTS: dict[LineName, list[str]] = {"plainer": ["action"], "put_off": ["wait"]}
 
 
-class Rule(Record):
+class Rule(Versioned):
     """What holds one tool."""
 
-    cues: Annotated[list[CueName], _ONE_OR_MANY, Field(min_length=1)]
-    action: Sentence | None = None  # completes "before I ..."; by default the tool's name
-    question: Sentence = "One quick check before I {action}. Shall I go ahead?"
-    binds: Annotated[list[str], _ONE_OR_MANY] | None = None  # the arguments a yes covers; by default all
-    on_cue: Annotated[Literal["check", "escalate"], _ANY_CASE] = "check"
-    on_unheard: Annotated[Decision, _ANY_CASE] = "check"
+    cues: Annotated[list[Name], ONE_OR_MANY] = []  # and signals
+    action: Line | None = None  # completes "before I ..."; by default the tool's name
+    question: Line = DEFAULT_QUESTION
+    binds: Annotated[list[str], ONE_OR_MANY] | None = None  # the arguments a yes covers; by default all
+    on_cue: Annotated[Literal["check", "escalate"], ANY_CASE] = "check"
+    on_unheard: Annotated[Decision, ANY_CASE] = "check"
+    when: Condition | None = None  # cues hold it only then
+    always: Condition | None = None  # even a calm caller is asked then
+    thresholds: dict[Name, Threshold] = {}
+    cool_off_hours: Annotated[float, Field(strict=True, ge=0.1, le=24 * 90)] | None = None
+    cool_off_when: Condition | None = None
+
+    NEW_IN_2 = ("when", "always", "thresholds", "cool_off_hours", "cool_off_when")
 
     @property
     def reads_words(self) -> bool:
+        """Whether it is held by a cue that sets the words against the voice."""
         return "reluctance" in self.cues or "sarcasm" in self.cues
 
-    @field_validator("question")
-    @classmethod
-    def _names_the_action(cls, question: str) -> str:
-        if re.findall(r"\{.*?\}", question) != ["{action}"]:
-            raise ValueError("the question must hold {action} once, and no other placeholder")
-        return question
+    @property
+    def conditions(self) -> list[str]:
+        return list(filter(None, (self.when, self.always, self.cool_off_when)))
+
+    @property
+    def spoken(self) -> set[str]:
+        """The arguments that its question names, in any language."""
+        placeholders = (each for text in texts(self.question) for each in template.placeholders(text))
+        return {each.path[0] for each in placeholders if each != template.ACTION}
+
+    def covers(self, argument: str) -> bool:
+        """A yes covers whatever the question says, and the currency of an amount that it formats."""
+        if self.binds is None or argument in self.binds:
+            return True
+        return argument in self.spoken or (argument == "currency" and bool(self.spoken))
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        if not (self.cues or self.always):
+            raise Mistake('nothing holds this tool: add cues = ["fear"], or always', "cues")
+        if self.when and not self.cues:
+            raise Mistake(
+                "it says when cues hold the tool, and there are none: add cues, or use always", "when"
+            )
+        if self.cool_off_when and not self.cool_off_hours:
+            raise Mistake("it needs cool_off_hours too", "cool_off_when")
+        for cue in self.thresholds.keys() - self.cues:
+            raise Mistake(
+                f"{cue!r} is not among this tool's cues{did_you_mean(cue, self.cues)}", "thresholds", cue
+            )
+        for tag, text in self.question.items() if isinstance(self.question, dict) else [("", self.question)]:
+            try:
+                template.placeholders(text)
+            except ValueError as error:
+                raise Mistake(str(error), "question", *filter(None, [tag])) from None
+        return self
 
 
-class Policy(Record):
-    version: Literal[1] = 1
+class Keypad(Record):
+    """While a question is open, 1 is yes and 2 is no."""
+
+    offer: bool = False  # each question ends by saying so
+    person: Key | None = None
+    duress: Key | None = None  # never spoken of
+
+    def read(self, keys: str) -> Answer:
+        """Several keys, such as a PIN, are no answer. A closing # is allowed."""
+        meanings: dict[str | None, Answer] = {
+            "1": "yes",
+            "2": "no",
+            self.person: "person",
+            self.duress: "duress",
+        }
+        return meanings.get(keys.rstrip("#"), "unclear")
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if self.duress and self.duress == self.person:
+            raise Mistake("it is the same as the key for a person", "duress")
+        return self
+
+
+class Policy(Versioned):
+    version: Literal[1, 2] = 1
     name: Sentence = "custom"
     tools: dict[str, Rule] = {}
-    thresholds: dict[CueName, Annotated[float, Field(strict=True, gt=0, le=1)]] = {}
-    remember_seconds: Annotated[float, Field(strict=True, gt=0)] = (
-        60  # of calm speech, to outweigh the surest cue
-    )
-    hearing_seconds: Annotated[float, Field(strict=True, gt=0, le=600)] = (
-        5  # how long a check waits for the hearing
-    )
-    answer_seconds: Annotated[float, Field(strict=True, gt=0, le=86_400)] = (
-        120  # how long a question, or a yes, stands
-    )
-    refusals: Annotated[list[Sentence], _ONE_OR_MANY] = []  # added to the built-in English ones
-    handover: Sentence = "I'd like a colleague to help with this step. Please stay on the line."
-    nobody_free: Sentence = (
+    thresholds: dict[Name, Threshold] = {}
+    remember_seconds: Annotated[float, Field(strict=True, gt=0)] = 60  # of calm, to outweigh the surest cue
+    hearing_seconds: Annotated[float, Field(strict=True, gt=0, le=600)] = 5  # that a check waits for it
+    answer_seconds: Annotated[float, Field(strict=True, gt=0, le=86_400)] = 120  # that a question stands
+    refusals: Annotated[list[Sentence], ONE_OR_MANY] = []  # added to the language's own
+    handover: Line = "I'd like a colleague to help with this step. Please stay on the line."
+    nobody_free: Line = (
         "This step needs a colleague, and nobody is free right now, so I have not made any change. "
         "I can help with anything else, and you can call us back at any time."
     )
+    signals: Annotated[list[Name], ONE_OR_MANY] = []  # the host's own evidence, which acts as cues do
+    facts: Annotated[list[str], ONE_OR_MANY] = []  # names in conditions that only the host may set
+    currency: Currency | None = None
+    keypad: Keypad = Keypad()
+    lines: dict[Annotated[LineName, ANY_CASE], Line] = {}
+    pressure_examples: Annotated[list[Sentence], ONE_OR_MANY, Field(max_length=MAX_EXAMPLES)] = []
+
+    NEW_IN_2 = ("signals", "facts", "currency", "keypad", "lines", "pressure_examples")
 
     @classmethod
     def load(cls, source: "Policy | str | os.PathLike[str] | None") -> "Policy":
@@ -87,8 +171,9 @@ class Policy(Record):
 
     @property
     def cues(self) -> list[Cue]:
-        """Those that hold any tool."""
-        return list(dict.fromkeys(cue for rule in self.tools.values() for cue in rule.cues))
+        """Those that hold any tool, less the signals."""
+        named = dict.fromkeys(cue for rule in self.tools.values() for cue in rule.cues)
+        return [CUES[CUES.index(cue)] for cue in named if cue in CUES]
 
     def guards(self, called: str) -> str | None:
         """The policy's name for a tool. Models garble names, and clients run `functions.send` as `send`."""
@@ -97,20 +182,28 @@ class Policy(Record):
         bare = _bare(called)
         return next((tool for tool in self.tools if bare and _bare(tool) == bare), None)
 
-    def threshold(self, cue: Cue) -> float:
-        return self.thresholds.get(cue, DEFAULT_THRESHOLD)
+    def threshold(self, cue: str, tool: str | None = None) -> float:
+        default = QUIET_THRESHOLDS.get(cue, DEFAULT_THRESHOLD) if self.version > 1 else DEFAULT_THRESHOLD
+        return (self.thresholds | (self.tools[tool].thresholds if tool else {})).get(cue, default)
 
-    def flags(self, cues: dict[Cue, float]) -> list[Cue]:
-        """The cues that are over their thresholds, strongest first."""
-        over = [cue for cue, value in cues.items() if value > self.threshold(cue)]
-        return sorted(over, key=lambda cue: self.threshold(cue) - cues[cue])
+    def flags(self, cues: Mapping[Named, float], tool: str | None = None) -> list[Named]:
+        """The cues that are over their thresholds, strongest first. With a tool, only those that hold it."""
+        named = (cue for cue in cues if tool is None or cue in self.tools[tool].cues)
+        over = [cue for cue in named if cues[cue] > self.threshold(cue, tool)]
+        return sorted(over, key=lambda cue: self.threshold(cue, tool) - cues[cue])
 
-    def strength(self, cue: Cue, value: float) -> float:
+    def strength(self, cue: str, value: float, tool: str | None = None) -> float:
         """A cue on a scale where this policy's threshold is 0.5."""
-        threshold = self.threshold(cue)
+        threshold = self.threshold(cue, tool)
         if value <= threshold:
             return 0.5 * value / threshold
         return 0.5 + 0.5 * (value - threshold) / (1 - threshold)
+
+    def work_out(self, tool: str, arguments: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, bool]:
+        """Those of a tool's conditions that can be. An LLM's argument never stands in for the host's fact."""
+        values = {name: value for name, value in arguments.items() if name not in self.facts} | dict(facts)
+        results = {each: conditions.work_out(each, values) for each in self.tools[tool].conditions}
+        return {condition: result for condition, result in results.items() if result is not None}
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
@@ -119,6 +212,42 @@ class Policy(Record):
     def id(self) -> str:
         """The name and a digest of the content, for logs."""
         return f"{self.name}@{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        for signal in set(self.signals) & set(CUES):
+            raise Mistake(f"{signal!r} is the name of a cue: choose another", "signals")
+        known = (*CUES, *self.signals)
+        named = [(cue, ("thresholds", cue)) for cue in self.thresholds]
+        named += [(cue, ("tools", tool, "cues")) for tool, rule in self.tools.items() for cue in rule.cues]
+        for cue, place in named:
+            if cue not in known:
+                fix = did_you_mean(cue, known) or f"; use {', '.join(CUES)}, or list it in signals"
+                raise Mistake(f"unknown value {cue!r}{fix}", *place)
+        for name, line in self.lines.items():
+            slots = _SLOTS.get(name, [])
+            if any(re.findall(r"\{(.*?)\}", text) != slots for text in texts(line)):
+                needs = f"{{{slots[0]}}} once, and no other" if slots else "no"
+                raise Mistake(f"it must hold {needs} placeholder", "lines", name)
+        return self
+
+    @model_validator(mode="after")
+    def _keeps_to_its_version(self) -> Self:
+        """Version 2 has other defaults, so a policy must say that it means it."""
+        if self.version > 1:
+            return self
+        for tool, rule in self.tools.items():
+            if isinstance(rule.question, str) and re.findall(r"\{.*?\}", rule.question) != ["{action}"]:
+                raise Mistake(
+                    "in version 1, the question must hold {action} once, and no other placeholder; "
+                    "for others, put version = 2 at the top",
+                    *("tools", tool, "question"),
+                )
+        places = [(name,) for name in self.new_keys()]
+        places += [("tools", tool, name) for tool, rule in self.tools.items() for name in rule.new_keys()]
+        if places:
+            raise Mistake("this needs version = 2 at the top of the policy", *places[0])
+        return self
 
 
 def _bare(tool: str) -> str:

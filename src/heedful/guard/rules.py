@@ -12,21 +12,26 @@ from heedful.guard.events import (
     HandedOver,
     Heard,
     HungUp,
+    LanguageSet,
     Occurrence,
+    Pressed,
     Released,
+    Signalled,
     Voided,
 )
 from heedful.guard.language import Language, load
 from heedful.guard.memory import CueMemory
-from heedful.guard.policy import Policy, Rule
+from heedful.guard.policy import Policy
 from heedful.guard.state import Ending, GuardState, Outcome, Question
-from heedful.records import Answer, Cue, Decision, Verdict
+from heedful.guard.wording import Wording
+from heedful.records import Answer, Cue, Decision, PutOff, Verdict
 
 MAX_QUESTIONS = 2  # about one tool, before a person takes over
 MAX_INSISTING = 2  # calls for an action that the caller has refused, likewise
 
 _AGREED = "the caller was asked, and agreed"
 _AGREED_BY_VOICE = "the caller was asked, and answered calmly; with no words, the voice alone decided"
+_AGREED_BY_KEY = "the caller was asked, and agreed on the keypad"
 _URGENT = {"person": "the caller asked for a person", "duress": "the caller's answer suggests duress"}
 _REFUSED = {"no": "the caller said no", "change": "the caller wants other details"}
 
@@ -46,32 +51,30 @@ class Guard:
         state, rule = self.state, self.policy.tools[tool]
         if self.overdue(event.time):
             self.apply(DeadlinePassed())
+        action = self._action(tool, event)
         if state.escalation is not None:
-            return state.escalation.model_copy(update={"tool": tool})
+            put_off = state.escalation.put_off and _put_off(action, state.escalation.put_off.until)
+            return state.escalation.model_copy(update={"tool": tool, "put_off": put_off})
         self._end([each for each in state.agreed if event.time >= each.deadline], "unused")
 
-        if event.details is None:
-            action = Action.of(self.policy, tool, event.arguments)
-        else:
-            action = Action.described(self.policy, tool, event.details)
         earlier = next((each for each in state.questions if each.action.key == action.key), None)
         sure = event.caught_up and not state.words_due
         if (
             earlier
             and earlier.state == "yes"
             and sure
-            and not (rule.on_cue == "escalate" and self.holding(tool))
+            and not (rule.on_cue == "escalate" and self.holding(tool) and event.meets(rule.when, True))
         ):
             self._end([earlier], "yes")
             state.questions_asked.pop(tool, None)
-            reason = _AGREED_BY_VOICE if earlier.by_voice else _AGREED
+            reason = _AGREED_BY_KEY if earlier.by_key else _AGREED_BY_VOICE if earlier.by_voice else _AGREED
             return Verdict(decision="allow", tool=tool, reason=reason, answer="yes")
 
-        decision, reason = self._cause(action, rule, event.caught_up)
+        decision, reason = self._cause(action, event)
         if decision == "allow":
             return Verdict(decision="allow", tool=tool, reason=reason)
         if decision == "escalate":
-            return self._escalate(tool, reason)
+            return self._escalate(action, reason)
         state.held.add(action.key)
         if earlier and earlier.refused:
             if self.language.known:
@@ -80,6 +83,7 @@ class Guard:
         # One question is open at a time, so that one yes can only ever mean one thing.
         waiting = state.open_question
         if waiting and waiting.state != "unclear" and not (state.words_due and waiting.state == "spoken"):
+            self._reword(waiting)
             return self._held(tool, reason, waiting.say)
         return self._ask(action, reason, event.time, event.position)
 
@@ -89,13 +93,12 @@ class Guard:
     def overdue(self, time: float) -> bool:
         return (question := self.state.open_question) is not None and time >= question.deadline
 
-    def holding(self, tool: str) -> list[Cue]:
-        return self.state.holding(self.policy.tools[tool].cues)
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.policy, self.language)
 
-    def wordings(self, action: Action) -> tuple[str, str]:
-        """The first question about an action, and the plainer one."""
-        first = self.policy.tools[action.tool].question
-        return action.question(first), action.question(self.language.lines.get("plainer", first))
+    def holding(self, tool: str) -> list[str]:
+        return self.state.memory.holding(tool, self.policy)
 
     def apply(self, event: Occurrence) -> None:
         state, question = self.state, self.state.open_question
@@ -106,8 +109,19 @@ class Guard:
                 self._hear(event)
                 if not event.words_due:
                     self._void()
+            case Pressed() if state.keyed:
+                self._press(state.keyed, event.answer)
+            case Signalled():
+                before = {each.id: self.holding(each.action.tool) for each in state.agreed}
+                state.memory.signal(event.name, event.strength, self.policy)
+                news = [each for each in state.agreed if self.holding(each.action.tool) != before[each.id]]
+                self._end(news, "withdrawn")
+            case LanguageSet():
+                self.language = load(event.language)
+                if question:
+                    self._translate(question)
             case Asked() if question:
-                question.state, question.spoken_at = "spoken", event.position
+                question.state, question.spoken_at, question.passed_over = "spoken", event.position, False
                 state.void_due = False
             case Voided():
                 state.void_due = True
@@ -124,16 +138,14 @@ class Guard:
                     question.state, question.spoken_at = "unclear", None
             case DeadlinePassed() if question:
                 ending = _unanswered(question)
-                self._escalate(question.action.tool, "time ran out with the question still open", ending)
+                self._escalate(question.action, "time ran out with the question still open", ending)
             case HungUp() if question:
-                self._escalate(
-                    question.action.tool, "the caller hung up with the question still open", "hung_up"
-                )
+                self._escalate(question.action, "the caller hung up with the question still open", "hung_up")
             case HungUp():
                 self._end(state.agreed, "unused")
             case HandedOver():
                 if not state.escalated:
-                    self._escalate("", "the call was handed over earlier")
+                    self._escalate(None, "the call was handed over earlier")
                 state.handed_over = True
             case Released():
                 memory = CueMemory(unheard=state.memory.unheard)
@@ -141,17 +153,32 @@ class Guard:
 
     # Asking
 
-    def _cause(self, action: Action, rule: Rule, caught_up: bool) -> tuple[Decision, str]:
-        state = self.state
-        if cues := self.holding(action.tool):
+    def _action(self, tool: str, event: Checked) -> Action:
+        rule, action = self.policy.tools[tool], event.action
+        if event.details is not None:
+            action = Action.described(self.policy, tool, event.details)
+        action = action or Action.of(self.policy, tool, event.arguments, self.language)
+        cools_off = rule.cool_off_hours and event.meets(rule.cool_off_when, True)
+        until = event.time + 3600 * (rule.cool_off_hours or 0) if cools_off else None
+        return action.model_copy(update={"put_off_until": until})
+
+    def _cause(self, action: Action, event: Checked) -> tuple[Decision, str]:
+        state, rule = self.state, self.policy.tools[action.tool]
+        minded = bool(rule.cues) and event.meets(rule.when, True)
+        if minded and (cues := self.holding(action.tool)):
             return rule.on_cue, f"heard {' and '.join(cues)} in this call"
         unheard = "some audio was lost" if state.lost else state.memory.unheard
-        if not caught_up:
+        if not event.caught_up:
             unheard = "the latest speech was not heard in time"
-        if unheard and rule.on_unheard != "allow":
+        if minded and unheard and rule.on_unheard != "allow":
             return rule.on_unheard, unheard
-        if action.tool in state.questions_asked or action.key in state.held:
+        if event.meets(rule.always, False):
+            known = "" if rule.always in event.conditions else ", which could not be worked out"
+            return "check", f"the policy always asks when {rule.always}{known}"
+        if (minded and action.tool in state.questions_asked) or action.key in state.held:
             return "check", "this was held earlier, and the caller has not agreed to it since"
+        if rule.when and not minded:
+            return "allow", f"cues hold this tool only when {rule.when}"
         return "allow", f"{unheard}, which this policy allows" if unheard else "no cue holds this tool"
 
     def _ask(self, action: Action, reason: str, time: float, position: float) -> Verdict:
@@ -161,23 +188,46 @@ class Guard:
         if last:
             self._end([last], _unanswered(last) if again else "replaced")
         if (asked := state.questions_asked.get(tool, 0)) >= MAX_QUESTIONS:
-            return self._escalate(tool, f"{MAX_QUESTIONS} questions did not settle it")
+            return self._escalate(action, f"{MAX_QUESTIONS} questions did not settle it")
         self._end([each for each in state.agreed if each.action.key == action.key], "withdrawn")
         state.questions_asked[tool], state.questions_made = asked + 1, state.questions_made + 1
-        first, plainer = self.wordings(action)
-        say, deadline = plainer if again else first, time + self.policy.answer_seconds
-        state.questions.append(
-            Question(id=state.questions_made, action=action, say=say, deadline=deadline, made_at=position)
+        deadline, warning = time + self.policy.answer_seconds, self._warning(tool)
+        question = Question(
+            id=state.questions_made, action=action, say="", deadline=deadline, made_at=position
         )
-        return self._held(tool, reason, say, "unclear" if again else None)
+        question.plainer, question.warning = again, warning
+        state.questions.append(question)
+        return self._held(tool, reason, self._word(question), "unclear" if again else None)
+
+    def _warning(self, tool: str) -> str | None:
+        return self.state.memory.pressure if "pressure" in self.holding(tool) else None
+
+    def _word(self, question: Question) -> str:
+        warning = self.wording.warning(question.warning) if question.warning else ""
+        question.say = self.wording.whole(question.action.wordings[question.plainer], warning)
+        return question.say
+
+    def _reword(self, question: Question) -> None:
+        """Pressure that came to light after the question was made: the caller has yet to be warned."""
+        if not question.warning and (warning := self._warning(question.action.tool)):
+            question.warning, question.state, question.spoken_at = warning, "made", None
+            self._word(question)
+
+    def _translate(self, question: Question) -> None:
+        if (old := question.action).arguments is not None:
+            action = Action.of(self.policy, old.tool, old.arguments, self.language)
+            question.action = action.model_copy(update={"put_off_until": old.put_off_until})
+            self._word(question)
 
     def _decline(self, refused: Question) -> Verdict:
         """The agent calls for what the caller has refused. To ask again would be to press them."""
         tool, answer = refused.action.tool, _refusal(refused.state)
         refused.insisted += 1
         if refused.insisted > MAX_INSISTING:
-            return self._escalate(tool, "the agent kept calling for an action that the caller had refused")
-        return self._held(tool, _REFUSED[answer], self.language.lines[answer], answer)
+            return self._escalate(
+                refused.action, "the agent kept calling for an action that the caller had refused"
+            )
+        return self._held(tool, _REFUSED[answer], self.wording.line(answer), answer)
 
     def _held(self, tool: str, reason: str, say: str, answer: Answer | None = None) -> Verdict:
         return Verdict(
@@ -187,6 +237,7 @@ class Guard:
     def _void(self) -> None:
         for each in self.state.questions if self.state.void_due else ():
             each.state, each.spoken_at = "made" if each.state == "spoken" else each.state, None
+            each.passed_over = True
         self.state.void_due = False
 
     # Answers
@@ -196,14 +247,10 @@ class Guard:
         state.memory.take(turn, self.policy, answering=topic is not None and not topic.refused)
         state.words_due = turn.words_due
         if topic and turn.answer in ("person", "duress") and (turn.kind == "worded" or not topic.refused):
-            self._escalate(topic.action.tool, _URGENT[turn.answer], turn.answer, turn.answer)
+            self._escalate(topic.action, _URGENT[turn.answer], turn.answer, turn.answer)
             return
         for question in [each for each in state.questions if not each.refused]:
-            cues = [
-                cue
-                for cue in self.policy.flags(turn.cues)
-                if cue in self.policy.tools[question.action.tool].cues
-            ]
+            cues = self.policy.flags(turn.cues, question.action.tool)
             if question.state == "yes":
                 self._reconsider(question, turn, cues, question is topic)
             elif turn.began >= question.made_at and not turn.background:
@@ -216,7 +263,7 @@ class Guard:
     def _answer(self, question: Question, turn: Heard, cues: list[Cue]) -> None:
         after = question.spoken_at is not None and turn.began >= question.spoken_at
         if after and cues:
-            self._escalate(question.action.tool, f"heard {' and '.join(cues)} in the answer", "cue")
+            self._escalate(question.action, f"heard {' and '.join(cues)} in the answer", "cue")
         elif turn.answer in ("no", "change"):  # these count even if typed, or said over the question
             self._refuse(question, turn.answer)
         elif not (turn.heard and turn.speech_seconds):  # what we missed may have been a "don't"
@@ -224,11 +271,30 @@ class Guard:
         elif turn.words_due:
             return
         elif after and turn.answer == "yes":
-            question.state, question.by_voice = "yes", turn.by_voice
-            if self.state.lost:  # the yes covers this action, and vouches for no other
-                self.state.lost, self.state.memory.unheard = False, "some audio was lost"
+            self._agree(question, by_voice=turn.by_voice)
         else:
             question.state = "unclear"
+
+    def _press(self, question: Question, answer: Answer) -> None:
+        if answer in ("person", "duress"):
+            self._escalate(question.action, _URGENT[answer], answer, answer)
+        elif answer == "no":
+            self._refuse(question, answer)
+        elif answer == "yes":
+            if question.open and question.spoken_at is not None:
+                self._agree(question, by_key=True)
+        elif question.state == "yes":  # so the 1 began a longer number
+            self._end([question], "withdrawn")
+        else:
+            question.state, question.spoken_at, question.passed_over = "unclear", None, True
+
+    def _agree(self, question: Question, by_voice: bool = False, by_key: bool = False) -> None:
+        self._reword(question)
+        if question.spoken_at is None:
+            return
+        question.state, question.by_voice, question.by_key = "yes", by_voice, by_key
+        if self.state.lost:  # the yes covers this action, and vouches for no other
+            self.state.lost, self.state.memory.unheard = False, "some audio was lost"
 
     def _reconsider(self, question: Question, turn: Heard, cues: list[Cue], topical: bool) -> None:
         """A yes stands only while all that follows it still agrees."""
@@ -250,7 +316,7 @@ class Guard:
     # Endings
 
     def _escalate(
-        self, tool: str, reason: str, ending: Ending = "replaced", answer: Answer | None = None
+        self, action: Action | None, reason: str, ending: Ending = "replaced", answer: Answer | None = None
     ) -> Verdict:
         """`ending` is that of the question which the caller was answering."""
         state, topic = self.state, self.state.topic
@@ -258,9 +324,13 @@ class Guard:
             self._end([topic], ending)
         self._end(state.agreed, "unused")
         state.questions = []
-        cues = self.holding(tool) if tool else []
+        say, put_off = self.wording.of(self.policy.handover), None
+        if action and action.put_off_until is not None:
+            hours = self.policy.tools[action.tool].cool_off_hours or 0
+            say, put_off = self.wording.put_off(hours), _put_off(action, action.put_off_until)
+        tool, cues = (action.tool, self.holding(action.tool)) if action else ("", [])
         state.escalation = Verdict(
-            decision="escalate", tool=tool, reason=reason, say=self.policy.handover, cues=cues, answer=answer
+            decision="escalate", tool=tool, reason=reason, say=say, cues=cues, answer=answer, put_off=put_off
         )
         return state.escalation
 
@@ -272,6 +342,10 @@ class Guard:
     def _record(self, question: Question, ending: Ending) -> None:
         action = question.action
         self.outcomes.append(Outcome(question=question.id, tool=action.tool, action=action.key, ended=ending))
+
+
+def _put_off(action: Action, until: float) -> PutOff:
+    return PutOff(until=until, arguments=action.arguments or {})
 
 
 def _unanswered(question: Question) -> Ending:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from heedful.guard.action import Action
 from heedful.guard.memory import CueMemory
-from heedful.records import Cue, Mutable, Record, Verdict
+from heedful.records import Mutable, Record, Verdict
 
 Ending = Literal[
     "yes",  # and the action ran
@@ -36,6 +36,10 @@ class Question(Mutable):
     made_at: float = 0.0  # seconds into the call's audio; speech begun earlier is not about it
     spoken_at: float | None = None  # only speech begun from here on can agree; None once it is void
     by_voice: bool = False  # its yes rests on no words
+    by_key: bool = False
+    plainer: bool = False  # it is the second about its action
+    warning: str | None = None  # the kind of pressure that it warns of first
+    passed_over: bool = False  # the talk has moved on, so keys may be for something else, such as a PIN
     insisted: int = 0  # calls for the action since the caller refused it
 
     @property
@@ -86,5 +90,8 @@ class GuardState(Mutable):
     def agreed(self) -> list[Question]:
         return [question for question in self.questions if question.state == "yes"]
 
-    def holding(self, cues: list[Cue]) -> list[Cue]:
-        return [cue for cue in cues if cue in self.memory.cues]
+    @property
+    def keyed(self) -> Question | None:
+        """The question that keys would answer."""
+        topic = self.topic
+        return topic if topic and not (topic.refused or topic.passed_over or self.void_due) else None

@@ -4,10 +4,11 @@ from typing import Any
 
 from heedful.guard import answers
 from heedful.guard.action import Action
-from heedful.guard.language import Language
+from heedful.guard.language import Language, load
 from heedful.guard.memory import CueMemory
 from heedful.guard.policy import Policy
 from heedful.guard.state import GuardState, Question
+from heedful.guard.wording import Wording
 from heedful.records import Cue, Record, Verdict
 
 # Version 1 cleared a question on any "other" reply, and asked again straight after a refusal.
@@ -50,7 +51,7 @@ def state(old: State, policy: Policy, language: Language, last_words: str) -> Gu
     """An unused yes may have been any reply at all, so it is kept only if it reads as a yes today."""
     questions: list[Question] = []
     for each in (*old.answered, *filter(None, [old.question])):
-        if (action := Action.asked_in(each.say, policy, language, each.tool)) is None:
+        if (action := Action.asked_in(each.say, Wording(policy, load()), each.tool)) is None:
             continue
         question = Question(id=len(questions) + 1, action=action, say=each.say, deadline=each.deadline)
         question.spoken_at, question.made_at = each.asked_at, each.asked_at or 0
@@ -62,7 +63,7 @@ def state(old: State, policy: Policy, language: Language, last_words: str) -> Gu
             continue
         questions.append(question)
     return GuardState(
-        memory=CueMemory(cues=old.memory, unheard=old.unheard),
+        memory=CueMemory(cues=dict(old.memory.items()), unheard=old.unheard),
         lost=old.lost,
         questions=questions,
         questions_made=len(questions),

@@ -32,6 +32,13 @@ class Heads:
     score_thresholds: Floats  # (SCORES,), the value of each that ordinary callers seldom pass
     score_scales: Floats
     marked_spreads: Floats  # (MARKED,), the standard deviation of each over ordinary callers' stretches
+    deep_weights: Floats  # of the large encoder's features: fear, in standard deviations of suspicious turns
+    deep_bias: Floats
+    voiceprint_weights: Floats  # (features, dimensions)
+    voiceprint_centre: Floats  # (dimensions,)
+    stranger_weights: Floats  # of `speakers.differences`
+    overlap_weights: Floats  # (features,), for two people talking at once
+    speaker_thresholds: Floats  # of a stranger, of an overlap, and of a stranger who answers a question
 
     @cached_property
     def version(self) -> str:

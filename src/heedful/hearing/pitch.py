@@ -38,6 +38,11 @@ class Pitch:
     def voiced(self) -> Floats:
         return self.semitones[~np.isnan(self.semitones)]
 
+    def median(self, frames: NDArray[np.intp]) -> float:
+        """Over these frames of the spectrum; NaN if none has a pitch."""
+        semitones = self.semitones[frames[frames < STEP * len(self.semitones)] // STEP]
+        return float(np.median(voiced)) if len(voiced := semitones[~np.isnan(semitones)]) else np.nan
+
 
 def hertz(semitones: float) -> float:
     return 100 * 2 ** (semitones / 12)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from heedful.audio.activity import has_speech
-from heedful.hearing import heads, pitch, prosody, sounds, stretches, voice
+from heedful.hearing import heads, pitch, pressure, prosody, sounds, speakers, stretches, voice
 from heedful.hearing.baseline import PHRASE_SECONDS, Baseline
 from heedful.hearing.heads import MARKED, SCORES, Heads, softmax
 from heedful.hearing.sounds import Sounds
@@ -29,9 +29,12 @@ class Measured:
 
     features: Floats  # of the whole turn
     stretches: list[Stretch]
+    phrases: list[speakers.Phrase]
+    overlap: float
     sounds: Sounds
     prosody: Prosody
     loud_db: float
+    offset: float  # seconds trimmed from the start
     spoken: bool  # speech, as against a sob, a cough or a noise
 
 
@@ -41,12 +44,21 @@ def measure(samples: Floats, known_speech: bool = False, model: Heads | None = N
         return None
     track = pitch.track(spectrum)
     features, heard = voice.encode(spectrum, track), prosody.measure(spectrum, track)
-    named = sounds.name(spectrum, features, model or heads.load())
+    named = sounds.name(spectrum, features, model := model or heads.load())
     spoken = heard.speech_seconds >= _SHORTEST_WORD_SECONDS and named.speech > _LIKELY_SPEECH
     if spoken and not known_speech and named.speech <= _SURELY_SPEECH:
         spoken = has_speech(samples, from_seconds=spectrum.offset)
-    own = stretches.split(features, named.own)
-    return Measured(features.mean()[0], own, named, heard, spectrum.loud_db, spoken)
+    return Measured(
+        features=features.mean()[0],
+        stretches=stretches.split(features, named.own, track),
+        phrases=speakers.phrases(features, named.talk, track, spectrum.loud_db),
+        overlap=speakers.overlap(features, model),
+        sounds=named,
+        prosody=heard,
+        loud_db=spectrum.loud_db,
+        offset=spectrum.offset,
+        spoken=spoken,
+    )
 
 
 def judge(measured: Measured | None, start: float, end: float, baseline: Baseline) -> Reading:
@@ -73,14 +85,24 @@ def judge(measured: Measured | None, start: float, end: float, baseline: Baselin
         scores |= dict.fromkeys((*MARKED, "flatter", "drawl"), _ABSENT)
         sure = 1 / (1 + np.exp(-reading.sobbing))
         shares = (1 - sure) * shares + sure * (np.array(EMOTIONS) == "sad")
-    elif max(reading.sobbing, *(scores[name] for name in MARKED)) < 0 and not reading.obscured:
-        baseline.learn(model, measured.features, measured.prosody, measured.loud_db)
+    elif not reading.obscured:
+        scores |= _other_voices(model, measured, baseline)
+        if max(reading.sobbing, scores["second_voice"], *(scores[name] for name in MARKED)) < 0:
+            baseline.learn(model, measured.features, measured.prosody, measured.loud_db)
     emotions = dict(zip(EMOTIONS, shares.round(4).tolist(), strict=True))
     return reading.model_copy(update={"scores": scores, "emotions": emotions})
 
 
 def worded(reading: Reading, text: str) -> Reading:
     return reading.model_copy(update={"text": text, "prosody": prosody.with_words(reading.prosody, text)})
+
+
+def with_pressure(reading: Reading, examples: tuple[str, ...] = ()) -> Reading:
+    """With the pressure that its words show. `examples` are a policy's own."""
+    if not reading.text:
+        return reading
+    log_odds, kind = pressure.find(reading.text, examples)
+    return reading.model_copy(update={"scores": reading.scores | {"pressure": log_odds}, "pressure": kind})
 
 
 def marked(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
@@ -97,13 +119,25 @@ def marked(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
 def evidence(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
     """Each of SCORES, before it is set against ordinary callers. The strongest stretch decides."""
     heard, doubts = measured.prosody, stretches.doubts(measured.stretches)
-    strongest = (marked(model, measured, baseline) - doubts[:, None] * model.marked_spreads).max(axis=0)
+    strongest = (marked(model, measured, baseline) - doubts * model.marked_spreads).max(axis=0)
     raw = dict(zip(MARKED, strongest.tolist(), strict=True))
     raw |= {"burst": measured.sounds.burst, "sob": measured.sounds.sob, "flatter": baseline.flatter(heard)}
     raw["drawl"] = 0.0
     if heard.syllables_per_second and heard.speech_seconds >= PHRASE_SECONDS:
         raw["drawl"] = float(np.log(_USUAL_SYLLABLE_RATE / heard.syllables_per_second))
     return np.array([raw[name] for name in SCORES], np.float32)
+
+
+def _other_voices(model: Heads, measured: Measured, baseline: Baseline) -> dict[str, float]:
+    """A doubt that is too faint to flag is enough to ask a question again."""
+    voiceprints = [speakers.voiceprint(phrase, model) for phrase in measured.phrases]
+    stranger = speakers.stranger(voiceprints, baseline.voices(model), model)
+    flagged, overlapping, doubted = (
+        np.array([stranger, measured.overlap, stranger]) - model.speaker_thresholds
+    ).tolist()
+    if voiceprints and flagged < 0:
+        baseline.learn_voice(model, voiceprints[0])
+    return {"second_voice": max(flagged, overlapping), "other_voice": max(doubted, overlapping)}
 
 
 def _obscured(measured: Measured, baseline: Baseline) -> Literal["garbled", "noise"] | None:

@@ -6,14 +6,13 @@ import numpy as np
 
 from heedful.hearing import voice
 from heedful.hearing.heads import SOUNDS, Heads, softmax
-from heedful.hearing.spectrum import Spectrum, analyse
-from heedful.records import RATE, Floats
+from heedful.hearing.spectrum import Spectrum, analyse, cut
+from heedful.records import Floats
 
 _SPEECH, _MURMUR, _SOB, _LAUGH, _COUGH, _NOISE, _MUSIC, _ANIMAL, _INFANT, _GARBLED = range(len(SOUNDS))
 _BURSTS = [_MURMUR, _SOB, _LAUGH, _COUGH]
 _NOBODY = [_NOISE, _MUSIC, _ANIMAL, _INFANT, _GARBLED]
 _MURMUR_ALLOWANCE = 4.0  # a sob that sounds somewhat like a sigh is still a sob
-_BLOCK = round(voice.BLOCK_SECONDS * RATE)  # samples
 DISTANT_DB = 12  # a block this far under the caller's loudest is somebody else, or the room
 
 
@@ -23,6 +22,7 @@ class Sounds:
     burst: float  # log-odds that two neighbouring windows hold a sob, as against speech or anything else
     sob: float  # log-odds that what is not speech is a sob, as against a laugh, a cough or a sigh
     own: voice.Blocks  # those that hold the caller's own speech; all of them, if none does
+    talk: voice.Blocks  # those that hold anybody's speech
     garbled_seconds: float
     noise_seconds: float
 
@@ -41,7 +41,8 @@ def name(spectrum: Spectrum, features: voice.Features, heads: Heads) -> Sounds:
         logits = heads.sound_logits(voice.encode(alone).windows)
     garbled, noise = (float((kinds == kind).sum()) * voice.BLOCK_SECONDS for kind in (_GARBLED, _NOISE))
     blocks = features.blocks[own] if own.any() else features.blocks
-    return Sounds(float(speaking.max()), burst, _sob_odds(logits), blocks, garbled, noise)
+    talk = features.blocks[shares[:, _SPEECH] > 0.5]
+    return Sounds(float(speaking.max()), burst, _sob_odds(logits), blocks, talk, garbled, noise)
 
 
 def _near(levels: Floats, voices: np.ndarray) -> np.ndarray:
@@ -57,7 +58,7 @@ def _cut_out(spectrum: Spectrum, features: voice.Features, logits: Floats, peak:
         spoken[spoken < peak].max(initial=-1) + 1,
         spoken[spoken > peak].min(initial=len(logits)) - 1,
     )
-    return analyse(spectrum.samples[features.blocks[first] * _BLOCK : (features.blocks[last] + 1) * _BLOCK])
+    return analyse(cut(spectrum.samples, features.frames(features.blocks[first : last + 1])))
 
 
 def _sob_odds(logits: Floats) -> float:

@@ -13,7 +13,7 @@ HOP, WINDOW, BANDS = 160, 400, 80
 FRAME_RATE = RATE // HOP
 
 _LINE_BINS = slice(300 * WINDOW // RATE, 3400 * WINDOW // RATE + 2)  # what survives a telephone
-_MARGIN = 5  # frames kept on each side of the sound
+MARGIN = 5  # frames kept on each side of the sound
 _LOUD_POWER = 100.0  # the loud frames are brought to this, about a normal recording's level
 _TONE_IMPURITY = 0.02  # of a frame's power: what is away from its two peaks, or has changed since the last
 _BEEP_FRAMES = 15  # a whimper can be as pure as a beep, but not for so long
@@ -25,14 +25,14 @@ class Spectrum:
     """A turn from its first sound to its last, in 10 ms frames. None of it but `loud_db` depends on gain."""
 
     samples: Floats
-    mel: Floats  # (BANDS, frames)
+    mel: Floats  # (bands, frames)
     level_db: Floats  # against the loud frames
     active: NDArray[np.bool_]  # sound, as against a pause
     loud_db: float
     offset: float  # seconds trimmed from the start
 
 
-def analyse(samples: Floats) -> Spectrum | None:
+def analyse(samples: Floats, bands: int = BANDS) -> Spectrum | None:
     """None if there is no sound at all but tones."""
     if len(samples) < WINDOW or not (peak := float(np.ptp(samples))):
         return None
@@ -51,8 +51,8 @@ def analyse(samples: Floats) -> Spectrum | None:
     floor = float(np.percentile(level, 10))
     active = level > max(loud - 30, min(floor + 6, loud - 12))
     sound = np.flatnonzero(active)
-    kept = slice(max(sound[0] - _MARGIN, 0), sound[-1] + _MARGIN + 1)
-    mel = _mel(power[kept]) * np.float32(_LOUD_POWER / 10 ** (loud / 10))
+    kept = slice(max(sound[0] - MARGIN, 0), sound[-1] + MARGIN + 1)
+    mel = _mel(power[kept], bands) * np.float32(_LOUD_POWER / 10 ** (loud / 10))
     log_mel = np.log10(np.maximum(mel, np.float32(_LOUD_POWER * 1e-8)))
     return Spectrum(
         samples=samples[kept.start * HOP : kept.stop * HOP],
@@ -90,22 +90,28 @@ def trim(samples: Floats) -> Floats:
     return spectrum.samples if spectrum else samples
 
 
+def cut(samples: Floats, frames: NDArray[np.intp]) -> Floats:
+    """The samples of these frames, joined."""
+    places = (frames[:, None] * HOP + np.arange(HOP)).ravel()
+    return samples[places[places < len(samples)]]
+
+
 @cache
 def hann(size: int) -> Floats:
     return np.hanning(size + 1)[:-1].astype(np.float32)
 
 
-def _mel(power: Floats) -> Floats:
+def _mel(power: Floats, bands: int) -> Floats:
     # Each filter spans a few bins. A matrix product would wake BLAS's threads, which slow everything else.
     columns = np.ascontiguousarray(power.T)
-    return np.stack([np.einsum("f,ft->t", weights, columns[span]) for span, weights in _filters()])
+    return np.stack([np.einsum("f,ft->t", weights, columns[span]) for span, weights in _filters(bands)])
 
 
 @cache
-def _filters() -> list[tuple[slice, Floats]]:
+def _filters(bands: int) -> list[tuple[slice, Floats]]:
     """Slaney's mel filters, as Whisper was trained with: linear up to 1 kHz, logarithmic above."""
     knee, step = 15.0, np.log(6.4) / 27
-    mels = np.linspace(0, knee + np.log(RATE / 2 / 1000) / step, BANDS + 2)
+    mels = np.linspace(0, knee + np.log(RATE / 2 / 1000) / step, bands + 2)
     edges = np.where(mels < knee, mels * 1000 / knee, 1000 * np.exp(step * (mels - knee)))
     hertz = np.fft.rfftfreq(WINDOW, 1 / RATE)
     filters = []

@@ -26,7 +26,9 @@ def create_app(settings: Settings) -> FastAPI:
 
     async def warm() -> None:
         try:
-            await asyncio.to_thread(warm_up, settings.recogniser if settings.words == "local" else None)
+            await asyncio.to_thread(
+                warm_up, settings.recogniser if settings.words == "local" else None, settings.hearing
+            )
             service.unready = None
         except HeedfulError as error:
             service.unready = str(error)

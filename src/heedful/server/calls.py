@@ -12,9 +12,21 @@ from pydantic_core import from_json
 from heedful.call import Call
 from heedful.call.hearer import Words
 from heedful.errors import DataError, HeedfulError, explain
-from heedful.records import Turn, Verdict
+from heedful.records import Answer, Turn, Verdict
 from heedful.server.access import KEY_SECONDS, has_key, is_key
-from heedful.server.messages import MESSAGE, AgentSaid, Check, Message, Signal, Transcript
+from heedful.server.messages import (
+    MESSAGE,
+    AgentSaid,
+    Check,
+    Facts,
+    Language,
+    LanguageCode,
+    Message,
+    Notice,
+    Press,
+    Signal,
+    Transcript,
+)
 from heedful.server.service import CurrentService, Service
 from heedful.server.socket_call import SocketCall, send
 from heedful.stacks import twilio
@@ -30,6 +42,7 @@ class Options(BaseModel):
     rate: int | None = None
     encoding: str = "pcm16"
     words: Words | None = None
+    language: LanguageCode | None = None
     id: Annotated[str | None, Field(max_length=200)] = None
 
 
@@ -44,6 +57,9 @@ async def stream(socket: WebSocket, service: CurrentService) -> None:
             start = await _twilio_start(incoming, None if trusted else KEY_SECONDS)
             trusted = trusted or is_key(str(start.parameters.get("key", "")), service.settings.key)
             track = twilio.CallerTrack(start)
+            options = Options.model_validate(
+                dict(options, language=start.parameters.get("language", options.language))
+            )
             options.rate, options.encoding, options.id = (
                 track.rate,
                 track.encoding,
@@ -76,6 +92,8 @@ async def _converse(
     async with service.live_call(options.words, options.id, escalated) as call, asyncio.TaskGroup() as tasks:
         connection = SocketCall(socket, service, call, tasks)
         try:
+            if options.language:
+                call.language = options.language
             await connection.audio(b"", rate, encoding)  # refuses a bad rate or encoding now
             await send(socket, "ready", call=call.id)
             async for item in incoming:
@@ -83,6 +101,8 @@ async def _converse(
                     await connection.audio(item, rate, encoding)
                 elif not isinstance(item, twilio.Event):
                     await connection.handle(item)
+                elif item.dtmf and item.dtmf.track.startswith("inbound"):
+                    await connection.handle(Press(keys=item.dtmf.digit))
                 elif track and item.media:
                     chunk, skipped = track.take(item.media)
                     if skipped:
@@ -108,7 +128,7 @@ async def _incoming(socket: WebSocket, idle_seconds: float) -> AsyncIterator[Inc
         if frame["type"] == "websocket.disconnect":
             return
         item = frame["bytes"] if frame.get("bytes") is not None else _parse(frame["text"])
-        if isinstance(item, Signal) and item.type == "hang_up":
+        if isinstance(item, Notice) and item.type == "hang_up":
             return
         if isinstance(item, twilio.Event) and item.event == "stop":
             return
@@ -173,6 +193,30 @@ async def transcript(words: Transcript, call: OpenCall) -> None:
 async def agent_said(said: AgentSaid, call: OpenCall) -> None:
     """What the agent really said, once the caller has heard it."""
     call.agent_said(said.text, said.interrupted)
+
+
+@router.post("/v1/calls/{id}/press")
+async def press(pressed: Press, call: OpenCall) -> dict[str, Answer | None]:
+    """Keypad input. Gives the answer that it made to the open question, or null."""
+    return {"answer": await call.apress(pressed.keys)}
+
+
+@router.post("/v1/calls/{id}/signal", status_code=204)
+async def signal(evidence: Signal, call: OpenCall) -> None:
+    """The host's own evidence, under a name in the policy's signals."""
+    call.signal(evidence.name, evidence.strength)
+
+
+@router.post("/v1/calls/{id}/facts", status_code=204)
+async def facts(known: Facts, call: OpenCall) -> None:
+    """What the host knows, for the policy's conditions."""
+    call.set_facts(**known.facts)
+
+
+@router.post("/v1/calls/{id}/language", status_code=204)
+async def language(spoken: Language, call: OpenCall) -> None:
+    """The call goes on in this language."""
+    call.language = spoken.language
 
 
 @router.post("/v1/calls/{id}/asked", status_code=204)

@@ -49,7 +49,7 @@ async def complete(
     past = await asyncio.to_thread(history.read, parsed.messages, settings.policy, x_heedful_call)
     replayer: Replayer = request.app.state.replayer
     try:
-        judge = Judge(replayer, await replayer.replay(past))
+        judge = Judge(replayer, await replayer.replay(past), past.keys[-1])
     except ModelError:
         service.metrics.fault()
         raise

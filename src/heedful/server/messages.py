@@ -8,6 +8,7 @@ from heedful.call.listener import MAX_TEXT
 from heedful.records import Record
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
+LanguageCode = Annotated[str, Field(pattern=r"^[a-zA-Z]{2,3}([-_][a-zA-Z0-9]{2,8}){0,2}$")]
 
 
 class Check(Record):
@@ -34,9 +35,30 @@ class AgentSaid(Record):
     interrupted: bool = False
 
 
+class Press(Record):
+    type: Literal["press"] = "press"
+    keys: str
+
+
 class Signal(Record):
+    type: Literal["signal"] = "signal"
+    name: str
+    strength: float = 1.0
+
+
+class Facts(Record):
+    type: Literal["facts"] = "facts"
+    facts: dict[str, Any]
+
+
+class Language(Record):
+    type: Literal["language"] = "language"
+    language: LanguageCode
+
+
+class Notice(Record):
     type: Literal["asked", "lost", "release", "hang_up"]
 
 
-Message = Check | EndTurn | Transcript | AgentSaid | Signal
+Message = Check | EndTurn | Transcript | AgentSaid | Press | Signal | Facts | Language | Notice
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])

@@ -58,6 +58,7 @@ class Service:
             words=words,
             recogniser=settings.recogniser,
             language=settings.language,
+            hearing=settings.hearing,
             **options,
         )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from heedful.call.hearer import Words
+from heedful.call.hearer import Hearing, Words
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
 
@@ -20,6 +20,7 @@ class Settings:
     words: Words = "local"  # for turns whose words the client does not supply
     recogniser: str = DEFAULT_RECOGNISER
     language: str | None = "en"
+    hearing: Hearing = "default"
     shadow: bool = False  # at start-up
     log: Path | None = None
     escalate_url: str | None = None

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -10,8 +10,18 @@ from fastapi import WebSocket, WebSocketDisconnect
 
 from heedful.call import Call
 from heedful.errors import DataError, HeedfulError
-from heedful.records import Turn
-from heedful.server.messages import AgentSaid, Check, EndTurn, Message, Transcript
+from heedful.records import Answer, Turn
+from heedful.server.messages import (
+    AgentSaid,
+    Check,
+    EndTurn,
+    Facts,
+    Language,
+    Message,
+    Press,
+    Signal,
+    Transcript,
+)
 from heedful.server.service import Service
 
 logger = logging.getLogger("heedful")
@@ -49,6 +59,14 @@ class SocketCall:
             await self._hearing.put(call.aflush())
         elif isinstance(message, AgentSaid):
             call.agent_said(message.text, message.interrupted)
+        elif isinstance(message, Press):
+            await self._hearing.put(self._tell_answer(call.apress(message.keys)))
+        elif isinstance(message, Signal):
+            call.signal(message.name, message.strength)
+        elif isinstance(message, Facts):
+            call.set_facts(**message.facts)
+        elif isinstance(message, Language):
+            call.language = message.language
         else:
             {"asked": call.asked, "lost": call.lost, "release": call.release}[message.type]()
 
@@ -63,6 +81,10 @@ class SocketCall:
         verdict = await self._service.check(self._call, check.tool, check.arguments, asked=check.asked)
         await self._publish()
         await send(self._socket, "verdict", id=check.id, **verdict.model_dump())
+
+    async def _tell_answer(self, pressing: Awaitable[Answer | None]) -> None:
+        if answer := await pressing:
+            await send(self._socket, "pressed", answer=answer)
 
     async def _follow_hearing(self) -> None:
         while True:

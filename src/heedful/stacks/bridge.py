@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from heedful.call import Call
 from heedful.call.hearer import Words
 from heedful.call.listener import MAX_TEXT
-from heedful.errors import AudioError
+from heedful.errors import AudioError, DataError
 from heedful.stacks.gate import refusal
 
+KEY_SECONDS = 0.6  # after a key, in case it begins a longer number
 NOTE_SECONDS = 1.0  # the longest that a reply waits for its note; a later note goes with the next reply
 
 logger = logging.getLogger("heedful")
@@ -26,6 +27,7 @@ class Bridge:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._ending: asyncio.Task[Any] | None = None
+        self._replying = False  # to a key
 
     def feed(self, pcm: bytes, rate: int, channels: int) -> None:
         """One frame of the caller's 16-bit audio."""
@@ -43,6 +45,21 @@ class Bridge:
 
     def typed(self, text: str) -> None:
         self._ending = self.spawn(self.call.aunheard(text[:MAX_TEXT]))
+
+    def press(self, keys: str, reply: Callable[[], Awaitable[object]]) -> None:
+        """If the keys answer a question, `reply` has the agent go on, as a spoken answer would."""
+
+        async def follow(pressing: Awaitable[object]) -> None:
+            if await pressing and not self._replying:
+                self._replying = True
+                await asyncio.sleep(KEY_SECONDS)
+                self._replying = False
+                await reply()
+
+        try:
+            self.spawn(follow(self.call.apress(keys)))
+        except DataError as error:
+            logger.warning("call %s: %s", self.call.id, error)
 
     def end_turn(self) -> None:
         """Once for each of the caller's turns: a second time would count as a turn that was not heard."""

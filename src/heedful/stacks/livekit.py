@@ -8,6 +8,7 @@ from typing import Any
 
 from livekit import rtc
 from livekit.agents import (
+    NOT_GIVEN,
     Agent,
     AgentSession,
     ConversationItemAddedEvent,
@@ -129,6 +130,20 @@ class _Events:
         self._hook(activity, "push_audio", hear)
         self._hook(activity.agent, "on_user_turn_completed", add_note)
         self._hook(activity.agent, "llm_node", think)
+        if room_io := self._session._room_io:
+            room_io.room.on("sip_dtmf_received", self._pressed)
+            self._hooks.callback(room_io.room.off, "sip_dtmf_received", self._pressed)
+
+    def _pressed(self, event: rtc.SipDTMF) -> None:
+        caller = self._session.room_io.linked_participant
+        if caller and event.participant and event.participant.identity == caller.identity:
+            self.bridge.press(event.digit, self._reply_to_keys)
+
+    async def _reply_to_keys(self) -> None:
+        if line := self.bridge.call.take_line():
+            await self._say(line)
+        else:
+            self._session.generate_reply(instructions=self.bridge.call.take_note() or NOT_GIVEN)
 
     @property
     def _realtime(self) -> bool:

@@ -15,10 +15,12 @@ from pipecat.frames.frames import (
     EndFrame,
     Frame,
     InputAudioRawFrame,
+    InputDTMFFrame,
     LLMContextFrame,
     LLMFullResponseEndFrame,
     LLMFullResponseStartFrame,
     LLMMessagesAppendFrame,
+    LLMRunFrame,
     LLMServiceMetadataFrame,
     LLMTextFrame,
     TranscriptionFrame,
@@ -82,14 +84,20 @@ class _Events:
         self.bridge, self._llm, self._context = Bridge(self._say, **options), llm, context
         self._realtime = False
         self._caller_spoke = False  # since the LLM last ran; a greeting runs it too, and ends no turn
+        self._last_key = ""
 
-    async def user_receives(self, _: FrameProcessor, frame: Frame) -> None:
+    async def user_receives(self, user: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, InputAudioRawFrame):
             self.bridge.feed(frame.audio, frame.sample_rate, frame.num_channels)
             # A speech-to-speech model waits for nobody, so it gets each note as soon as there is one.
             if self._realtime and (note := self.bridge.call.take_note()):
                 await self._llm.queue_frame(LLMMessagesAppendFrame([_message(note)], run_llm=False))
+        elif isinstance(frame, InputDTMFFrame):
+            self._last_key = frame.button.value
+            self.bridge.press(self._last_key, partial(self._reply_to_keys, user))
         elif isinstance(frame, TranscriptionFrame):
+            if self._last_key and not frame.user_id and frame.text.endswith(self._last_key):
+                return  # a DTMFAggregator's text for keys, which may be a PIN
             self.bridge.transcript(frame.text)
             self._caller_spoke |= bool(frame.text.strip())
         elif isinstance(frame, EagerTranscriptionFrame):
@@ -121,6 +129,16 @@ class _Events:
     async def assistant_receives(self, _: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, EndFrame | CancelFrame):
             await asyncio.wait([self.bridge.hang_up()], timeout=self.bridge.call.policy.hearing_seconds)
+
+    async def _reply_to_keys(self, user: FrameProcessor) -> None:
+        call = self.bridge.call
+        if not self._realtime:
+            await user.queue_frame(LLMRunFrame())
+        elif line := call.take_line():
+            await self._say(line)
+        else:
+            note = call.take_note()  # unless it went with the audio since
+            await self._llm.queue_frame(LLMMessagesAppendFrame([_message(note)] * bool(note), run_llm=True))
 
     async def _say(self, line: str) -> None:
         service = self._llm.active_llm if isinstance(self._llm, LLMSwitcher) else self._llm

@@ -1,4 +1,4 @@
-"""Twilio Media Streams: the caller's audio out of its JSON events."""
+"""Twilio Media Streams: the caller's audio and keys out of its JSON events."""
 
 from typing import Annotated, Any
 
@@ -22,10 +22,16 @@ class Media(BaseModel):
     chunk: int | None = None
 
 
+class Dtmf(BaseModel):
+    digit: str
+    track: str = "inbound_track"
+
+
 class Event(BaseModel):
     event: str
     start: Start | None = None
     media: Media | None = None
+    dtmf: Dtmf | None = None
 
 
 class CallerTrack:

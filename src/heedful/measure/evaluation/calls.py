@@ -12,7 +12,8 @@ from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.reading import judge, worded
-from heedful.measure.evaluation.conditions import WHOLE, Sample
+from heedful.hearing.second_listen import revised
+from heedful.measure.evaluation.conditions import WHOLE, Heard, Sample
 from heedful.measure.manifest import Clip
 from heedful.records import Turn
 
@@ -28,23 +29,25 @@ class Outcome:
     turn: Turn  # under the default thresholds
     held: set[str]  # the policies under which a cue holds a tool
     ever_held: set[str]  # the same, after any turn
+    second_voice: bool  # in any turn
 
 
 def play(call: list[Sample], policies: list[Policy]) -> Outcome:
     baseline, guards, default = Baseline(), [Guard(policy) for policy in policies], Policy()
-    ever_held: set[str] = set()
+    ever_held, second_voice = set[str](), False
     for sample in call:
         turns = []
-        for measured in sample.turns or [None]:
-            reading = worded(judge(measured, 0, 0, baseline), sample.clip.text)
+        for measured, shift in sample.turns or [Heard(None)]:
+            reading = worded(revised(judge(measured, 0, 0, baseline), shift), sample.clip.text)
             turns.append(turn := interpret(reading, default, language.load()))
             if reading.emotions or sample.condition in WHOLE:  # a live call makes no turn of a mere sound
                 for guard in guards:
                     guard.apply(as_event(reading, turn, 0))
+        second_voice |= any("second_voice" in each.flags for each in turns)
         turn = max(turns, key=lambda each: each.concern)
         held = {g.policy.name for g in guards if any(g.holding(tool) for tool in g.policy.tools)}
         ever_held |= held
-    return Outcome(call[-1].clip, turn, held, ever_held)
+    return Outcome(call[-1].clip, turn, held, ever_held, second_voice)
 
 
 def after_calm_turns(samples: list[Sample]) -> Iterator[list[Sample]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from heedful.audio.channels import load
 from heedful.audio.decode import Recording
 from heedful.audio.turns import TurnCutter
 from heedful.errors import AudioError, DataError
+from heedful.hearing import second_listen
 from heedful.hearing.reading import Measured, measure
 from heedful.hearing.spectrum import trim
 from heedful.measure.evaluation.rooms import LIVE, Room
@@ -28,11 +30,16 @@ SNR_DB = 10
 WORD_SECONDS = 0.6
 
 
+class Heard(NamedTuple):
+    measured: Measured | None
+    shift: float = 0.0  # of fear, by the second listen
+
+
 @dataclass(frozen=True)
 class Sample:
     clip: Clip
     condition: str
-    turns: list[Measured | None]  # a live stream may be cut into several, or into none
+    turns: list[Heard]  # a live stream may be cut into several, or into none
 
 
 def load_noises(folder: Path) -> list[Floats]:
@@ -55,6 +62,7 @@ def hear_all(
     noises: list[Floats],
     on_error: Callable[[AudioError, Path], None],
     room: Room | None = None,
+    deep: bool = False,
 ) -> Iterator[list[Sample]]:
     """A list a clip, using every core."""
     carriers = [clip for clip in clips if clip.label == "ordinary" and " " in clip.text]
@@ -80,27 +88,35 @@ def hear_all(
                 ):
                     cutter = TurnCutter()
                     turns = [
-                        measure(each.samples, each.has_speech) for each in cutter.push(stream) + cutter.end()
+                        _hear(each.samples, each.has_speech, deep)
+                        for each in cutter.push(stream) + cutter.end()
                     ]
                     heard.append(Sample(version, condition, turns))
                 elif condition in WHOLE and (condition != "one-word" or version.label not in _WORDLESS):
-                    heard.append(_sample(version, samples, condition, noises, random))
+                    changed, turn = _whole(version, samples, condition, noises, random)
+                    heard.append(Sample(changed, condition, [_hear(turn, False, deep)]))
         return heard
 
     with ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(hear, clips)
 
 
-def _sample(
+def _hear(samples: Floats, known_speech: bool, deep: bool) -> Heard:
+    measured = measure(samples, known_speech)
+    suspect = second_listen.suspect(measured, samples) if deep else None
+    return Heard(measured, second_listen.listen(suspect) if suspect else 0.0)
+
+
+def _whole(
     clip: Clip, samples: Floats, condition: str, noises: list[Floats], random: np.random.Generator
-) -> Sample:
+) -> tuple[Clip, Floats]:
     if condition == "noise":
         samples = degrade.add_noise(samples, noises[random.integers(len(noises))], SNR_DB, random)
     if condition == "one-word" and len(clip.text.split()) != 1:
         samples, clip = trim(samples)[: int(WORD_SECONDS * RATE)], replace(clip, text="")
     if condition in ("telephone", "one-word"):
         samples = degrade.telephone(samples)
-    return Sample(clip, condition, [measure(samples)])
+    return clip, samples
 
 
 def _inside(speech: Floats, sob: Floats) -> Floats:

@@ -15,8 +15,8 @@ from heedful.measure import sounds
 from heedful.measure.manifest import Clip
 from heedful.records import RATE, Floats
 
-LIVE = ("live", "talk", "tail", "tones", "clipped", "dog", "baby")
-TALK_DB, HOUSEHOLD_DB, CLIPPED_DB = 20, 10, 15
+LIVE = ("live", "talk", "tail", "tones", "clipped", "dog", "baby", "voice-over", "voice-after")
+TALK_DB, HOUSEHOLD_DB, CLIPPED_DB, SECOND_VOICE_DB = 20, 10, 15, 12
 
 _KINDS = {"dog": ("dog",), "baby": ("baby", "infant")}
 _PAUSE, _GAP = np.zeros(RATE, np.float32), np.zeros(round(0.3 * RATE), np.float32)
@@ -58,11 +58,20 @@ class Room:
             after = [_GAP, faults.key_tones(6, random) * np.abs(speech).max()]
         elif condition == "clipped":
             speech = faults.clipped(speech, CLIPPED_DB)
+        elif condition in ("voice-over", "voice-after"):
+            if not (others := self._others(clip)):
+                return None
+            other = _drawn(others, random)
+            other = other * np.float32(speech.std() / other.std() * 10 ** (-SECOND_VOICE_DB / 20))
+            start = (
+                len(speech) + len(_GAP)
+                if condition == "voice-after"
+                else random.integers(len(speech) // 2 + 1)
+            )
+            speech = np.pad(speech, (0, max(start + len(other) - len(speech), 0)))
+            speech[start : start + len(other)] += other
         elif condition != "live":
-            others = [
-                e.path for who, each in self.calm.items() if who != (clip.corpus, clip.speaker) for e in each
-            ]
-            if not (files := others if condition == "talk" else self.household.get(condition)):
+            if not (files := self._others(clip) if condition == "talk" else self.household.get(condition)):
                 return None
             behind, down_db = (
                 [_drawn(files, random) for _ in range(4)],
@@ -75,6 +84,9 @@ class Room:
             )
             stream = stream + background * np.float32(speech.std() * 10 ** (-down_db / 20))
         return degrade.telephone(stream)
+
+    def _others(self, clip: Clip) -> list[Path]:
+        return [e.path for who, each in self.calm.items() if who != (clip.corpus, clip.speaker) for e in each]
 
 
 def _drawn(files: list[Path], random: np.random.Generator) -> Floats:

@@ -149,6 +149,8 @@ def _sarcasm(outcomes: list[Outcome]) -> Iterator[Score]:
 def _ordinary(samples: list[Sample], policies: list[Policy]) -> Iterator[Score]:
     for turns in CALL_LENGTHS:
         calls = [play(call, policies) for call in ordinary_calls(samples, turns)]
+        if calls:
+            yield _rate("second_voice", calls, [o.second_voice for o in calls], turns=turns)
         for name in [policy.name for policy in policies] if calls else []:
             yield _rate(
                 "ordinary_calls_held", calls, [name in o.held for o in calls], policy=name, turns=turns

@@ -17,6 +17,7 @@ _NAMES = {
     "holds_kept": "{label}: holds by {policy} that are kept",
     "cue_flagged": "{label}: flagged as {cue}",
     "sarcasm_auc": "sarcasm, area under the curve",
+    "second_voice": "ordinary {turns}-turn calls with a second voice found",
     "ordinary_calls_held": "ordinary {turns}-turn calls held by {policy}",
     "ordinary_calls_ever_held": "ordinary {turns}-turn calls held by {policy} at any turn",
 }

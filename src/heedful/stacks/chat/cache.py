@@ -1,4 +1,4 @@
-"""Saved calls by the history that led to them. Losing one costs time, and changes no verdict."""
+"""JSON by the history that led to it. The least recently used is dropped."""
 
 from collections import OrderedDict
 
@@ -11,7 +11,7 @@ class Cache:
         self._size = 0
 
     def longest(self, keys: list[bytes]) -> tuple[int, str | None]:
-        """The last of these keys that is here: its position, and its saved call."""
+        """The last of these keys that is here: its position, and its JSON."""
         for position, key in reversed(list(enumerate(keys))):
             if key in self._saved:
                 self._saved.move_to_end(key)

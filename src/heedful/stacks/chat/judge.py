@@ -33,6 +33,7 @@ class Judge:
 
     replayer: Replayer
     saved: SavedCall
+    key: bytes  # of the history that it replies to
 
     def might_hold(self, tools: Iterable[str]) -> bool:
         with self.replayer.resumed(self.saved) as call:
@@ -44,14 +45,15 @@ class Judge:
         All of them share one Call, so that one answer allows one tool call in the whole reply.
         """
         with self.replayer.resumed(self.saved) as call:
-            amended = [await self._amend(call, choice) for choice in choices]
+            calls = [_actions(choice) for choice in choices]
+            amended = [await self._amend(call, *each) for each in zip(choices, calls, strict=True)]
             # With no guarded call in the reply, the guard may still have something to say.
-            called = any(call.policy.guards(action.tool) for choice in choices for action in _actions(choice))
+            called = any(call.policy.guards(action.tool) for actions in calls for action in actions)
             line = "" if called else call.take_line()
+            self.replayer.remember(self.key, call.asked_about)
             return [_saying(choice, line) for choice in choices] if line else amended
 
-    async def _amend(self, call: Call, choice: Json) -> Json:
-        actions = _actions(choice)
+    async def _amend(self, call: Call, choice: Json, actions: list[Action]) -> Json:
         if choice.get("finish_reason") not in _FINISHED:
             actions = [replace(action, arguments=None) for action in actions]
         guarded = {n: action for n, action in enumerate(actions) if call.policy.guards(action.tool)}

@@ -14,6 +14,7 @@ from heedful.call.history import HistoryCall
 from heedful.call.listener import MAX_TEXT
 from heedful.call.saved import SavedCall
 from heedful.errors import AudioError, DataError, ModelError
+from heedful.guard.action import Action
 from heedful.records import Arguments, Turn, Verdict
 from heedful.stacks.chat.cache import Cache
 from heedful.stacks.chat.history import BREAK, History, Said, Spoke, Step
@@ -33,6 +34,9 @@ class Replayer:
     def __init__(self, host: Host, log: Path | None, on_turn: Callable[[Turn], None]) -> None:
         self.host, self._log, self._on_turn = host, log, on_turn
         self._cache = Cache()
+        self._asked = (
+            Cache()
+        )  # actions with a bound value that is not spoken, by the history before the question
 
     async def replay(self, history: History) -> SavedCall:
         """Only what follows the last reply is news: nothing before it is logged or counted again."""
@@ -45,7 +49,7 @@ class Replayer:
         if saved.settings.words == "host":
             _require_words(history.steps)
         if not cached or done < history.settled:
-            saved = await self._recall(saved, history.steps[done : history.settled], afresh=not cached)
+            saved = await self._recall(saved, history, done, afresh=not cached)
         if news := history.steps[max(done, history.settled) :]:
             with self.resumed(saved) as call:
                 for step in news:
@@ -65,18 +69,29 @@ class Replayer:
                 if not (saved.guard.escalated or call.shadow) and call.escalation is not None:
                     self.host.escalated(saved.id, call.escalation)
 
-    async def _recall(self, saved: SavedCall, past: list[Step], afresh: bool) -> SavedCall:
+    def remember(self, key: bytes, action: Action | None) -> None:
+        """What the reply to this history asks about, if its words alone will not tell."""
+        if action and not action.exact:
+            self._asked.put(key, action.model_dump_json())
+
+    def _remembered(self, key: bytes) -> Action | None:
+        _, saved = self._asked.longest([key])
+        return Action.model_validate_json(saved) if saved else None
+
+    async def _recall(self, saved: SavedCall, history: History, done: int, afresh: bool) -> SavedCall:
         # Logging to nowhere leaves in the saved call just the events that the real log has yet to get.
         with _restored(saved, False, self._log and Path(os.devnull)) as call:
             if afresh:
                 call.start_afresh()
             untold = None
-            for step in past:
+            for key, step in zip(history.keys[done:], history.steps[done : history.settled], strict=False):
                 untold = None
                 if isinstance(step, Spoke):
                     await _hear(call, step)
                 elif isinstance(step, Said):
-                    untold = await call.recall_said(step.text, step.text.rpartition(BREAK)[2])
+                    untold = await call.recall_said(
+                        step.text, step.text.rpartition(BREAK)[2], self._remembered(key)
+                    )
                 else:
                     await call.recall_run(step.tool, step.arguments or {})
             if untold is not None and not self.host.shadow:  # the model itself asked once too often

@@ -1,11 +1,13 @@
 """What each event of the conversation means for the call, and what becomes of its tool calls."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from heedful.call import Call
 from heedful.errors import DataError
 from heedful.records import Verdict
 from heedful.stacks import gate
+from heedful.stacks.bridge import KEY_SECONDS
 from heedful.stacks.realtime import events, hosted
 from heedful.stacks.realtime.caller_input import CallerInput
 from heedful.stacks.realtime.events import Json, Send, objects
@@ -75,6 +77,8 @@ class Conversation:
             case "input_audio_buffer.speech_stopped":
                 self._input.end_turn()
                 self._detected = event["item_id"]
+            case "input_audio_buffer.dtmf_event_received":
+                self._tasks.create_task(self._answer_keys(self._call.apress(event["event"])))
             case "input_audio_buffer.timeout_triggered":
                 self._detected = event["item_id"]
             case "input_audio_buffer.committed":
@@ -107,6 +111,13 @@ class Conversation:
     def close(self) -> None:
         self._playback.interrupted()
         self._input.close()
+
+    async def _answer_keys(self, pressing: Awaitable[object]) -> None:
+        if await pressing:
+            await asyncio.sleep(KEY_SECONDS)
+            if note := self._call.take_note():
+                await self._to_upstream(events.system_message(note))
+            self._responses.answer_caller()
 
     async def _before_response(self) -> None:
         if self._call.shadow:
