@@ -81,7 +81,9 @@ def _objections(clauses: list[Clause], action: Action, terms: Terms, language: L
     phrase = set(language.words(action.phrase)) if opens_with_yes else set()
     for clause in clauses:
         for kind, words in language.objections.find(clause.words):
-            if kind != "harmless" and not phrase.issuperset(words):
+            # "Cancélelo" is not spelt as the phrase's "cancelar" is.
+            inflected = kind == "no" and terms.undoes and terms.verbs.issuperset(language.canonical(words))
+            if kind != "harmless" and not phrase.issuperset(words) and not (opens_with_yes and inflected):
                 yield str(kind)
         for kind, words in language.agreement.split(clause.words):
             if kind is None and is_number(words[0]) and not terms.cover(words):
@@ -118,6 +120,9 @@ def _clause_kinds(clause: Clause, terms: Terms, earlier: set[str], language: Lan
             # After the action's verb it could name other details: "send it to me".
             if "yes" not in so_far or (acted and rest and not terms.value_in(rest[:2])):
                 return None
+        elif kind in ("before_value", "before_amount"):
+            if not (any(map(is_number, rest[:1])) or (kind == "before_value" and terms.value_in(rest[:2]))):
+                return None
         elif kind == "inversion" or (kind == "onward" and terms.undoes):
             return None
         kinds.add("yes" if kind == "onward" else str(kind))
@@ -127,7 +132,7 @@ def _clause_kinds(clause: Clause, terms: Terms, earlier: set[str], language: Lan
 def _is_own(words: Words, before: Words, terms: Terms, language: Language) -> bool:
     """A currency is the action's own only as part of its amount: "yes, in euros" is a change."""
     currency = language.currencies.intersection(language.canonical(words))
-    return terms.cover(words) and (not currency or any(map(is_number, before[-1:])))
+    return terms.cover(words) and (not currency or terms.is_currency_after(before, words))
 
 
 def _is_aside(kind: str, rest: Words, so_far: set[str], terms: Terms) -> bool:

@@ -104,7 +104,14 @@ def _closing(clauses: list[Clause], terms: Terms, spoken: set[str], language: La
 
 def _strangers(words: Words, known: Phrases, terms: Terms) -> set[str]:
     """The words that are in no known phrase, and are not the action's own."""
-    loose = (match.words for match in known.split(words) if match.kind in (None, "action"))
+    loose, at = [], 0
+    for kind, phrase in known.split(words):
+        at += len(phrase)
+        # The "de" of "transferencia de 8400" is "of", and that of "de Acme" is "from".
+        if kind in (None, "action") or (
+            kind == "before_amount" and not is_number("".join(words[at : at + 1]))
+        ):
+            loose.append(phrase)
     return {word for phrase in loose if not terms.cover(phrase) for word in phrase}
 
 

@@ -1,132 +1,90 @@
-"""One language's phrases and lines, from its file in `languages/`, and text cut into words for them."""
+"""One language's phrases and lines, from its file, ready to read words with."""
 
 import re
-import tomllib
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from text_to_num import alpha2digit
+from heedful.guard import phrasebook
+from heedful.guard.phrasebook import Phrasebook
+from heedful.guard.phrases import END, START, Clause, Phrases, Words
+from heedful.guard.spelling import Speller
 
-FILES = {path.stem: path for path in sorted((Path(__file__).parent / "languages").glob("*.toml"))}
+__all__ = ["Clause", "Language", "Phrases", "Words", "codes", "is_number", "load"]
 
-Words = tuple[str, ...]
-
-_START, _END = "^", "$"
-_CLOSING = ("links", "offers", "proceed", "checks")
+_CLOSING = ("before_amount", "links", "offers", "proceed", "checks")
 _SHORTEST_RESPELT, _LIKENESS = 4, 0.85
-_CHOICE = re.compile(r"\(([^()]*)\)")
-_APOSTROPHE = re.compile("['\u2019\u02bc`]")
-_NUMBER = r"(?<![\w-])-?\d+(?:,\d{3})*(?:\.\d+)?(?!\w)"
-_TOKEN = re.compile(rf"{_NUMBER}|[^\s.,;:!?()\[\]\"/_*#$€£\u2010-\u201f\u2026-]+|[.,;:!?\u2013\u2014]")
-_STRETCHED = re.compile(r"([^\W\d])\1{2,}")  # "nooo"
-_SPOKEN_DIGITS = re.compile(r"(?<![\w.,])(?:0\d*|\d)(?:[ -](?:0\d*|\d))+(?![\w]|[.,]\d)")
-_PRICE = re.compile(rf"([$£€]) ?({_NUMBER})")
-_PAUSED_THOUSANDS = re.compile(r"\b(\d+)000, (\d{3})\b")
 
 
-class Clause(NamedTuple):
-    words: Words
-    ending: str  # the punctuation after it, if any
-
-
-class Match(NamedTuple):
-    kind: str | None  # None for a word that is in no phrase
-    words: Words
-
-
-class Phrases:
-    """Lists of phrases, each of a named kind. A phrase in two lists belongs to the later one."""
-
-    def __init__(self, kinds: Mapping[str, Iterable[Words]]) -> None:
-        self._kinds = {phrase: kind for kind, phrases in kinds.items() for phrase in phrases if phrase}
-        self._longest: dict[str, int] = {}  # by first word
-        for phrase in self._kinds:
-            self._longest[phrase[0]] = max(len(phrase), self._longest.get(phrase[0], 0))
-
-    def split(self, clause: Words) -> Iterator[Match]:
-        """From left to right, taking the longest phrase each time."""
-        words, at = (_START, *clause, _END), 0
-        while at < len(words):
-            span = self._longest_at(words, at)
-            if inner := _inner(span):
-                yield Match(self._kinds.get(span), inner)
-            at += len(span)
-
-    def find(self, clause: Words) -> Iterator[Match]:
-        """Every phrase that is not inside a longer one, even where two overlap."""
-        words, reached = (_START, *clause, _END), 0
-        for at in range(len(words)):
-            span = self._longest_at(words, at)
-            stop = at + len(span) - (span[-1] == _END)
-            if span in self._kinds and stop > reached:
-                reached = stop
-                yield Match(self._kinds[span], _inner(span))
-
-    def knows(self, word: str) -> bool:
-        return word in self._longest
-
-    def kinds_in(self, clauses: Iterable[Clause]) -> set[str | None]:
-        return {match.kind for clause in clauses for match in self.split(clause.words)}
-
-    def _longest_at(self, words: Words, at: int) -> Words:
-        spans = (words[at : at + size] for size in range(self._longest.get(words[at], 0), 0, -1))
-        return next((span for span in spans if span in self._kinds), words[at : at + 1])
+class Verbs(NamedTuple):
+    words: set[str]  # canonical; any of them names the action
+    undoes: bool
 
 
 class Language:
     """With no file it knows no phrases, so that no words are a yes."""
 
-    def __init__(self, code: str) -> None:
-        self.code, self.known = code, code in FILES
-        self._data = tomllib.loads(FILES[code].read_text(encoding="utf-8")) if self.known else {}
-        self.lines: dict[str, str] = self._data.get("lines", {})
-        self.expected_answers: str | None = self._data.get("recogniser", {}).get("expect")
-        self._contractions: dict[str, str] = self._data.get("contractions", {})
-        self._money = _money_pattern(self._data["numbers"]) if self.known else None
-        objections, synonyms = self._lists("objections"), self._lists("synonyms")
+    def __init__(self, code: str, book: Phrasebook | None, region: str = "") -> None:
+        self.code, self.known = code, book is not None
+        self._speller = Speller(code, region, book)
+        english, book = phrasebook.english(), book or Phrasebook.model_construct()
+        self.lines = _texts(english.lines | book.lines) if self.known else {}
+        self.warnings = _texts(english.warnings | book.warnings) if self.known else {}
+        self.spoken = _texts(english.spoken | book.spoken)
+        self._translations = book.translations
+        self.expected_answers = book.recogniser.get("expect")
+        objections, synonyms = self._lists(book.objections), self._lists(book.synonyms)
         self.objections, self.synonyms = Phrases(objections), Phrases(synonyms)
         actions = [phrase for phrases in synonyms.values() for phrase in phrases]
         harmless = objections.get("harmless", [])
-        agreement = self._lists("agreement")
-        self._spellings = [phrase[0] for phrase in agreement.pop("spellings", [])]
+        agreement = self._lists(book.agreement)
+        self._spellings = [word for phrase in agreement.pop("spellings", []) for word in phrase[:1]]
         self.pronouns, self.particles = (
-            {each[0] for each in agreement.pop(kind, [])} for kind in ("pronouns", "particles")
+            {word for each in agreement.pop(kind, []) for word in each[:1]}
+            for kind in ("pronouns", "particles")
         )
         self.agreement = Phrases({"action": actions, "harmless": harmless, **agreement})
-        asking = self._lists("asking")
+        asking = self._lists(book.asking)
         self.asking = Phrases({"action": actions, **asking})
         self.closing = Phrases({"action": actions} | {kind: asking.get(kind, []) for kind in _CLOSING})
         self.patience = Phrases({"patience": asking.get("patience", [])})
-        self.currencies = set(
-            self.canonical(self.words(" ".join(self._data.get("numbers", {}).get("symbols", {}).values())))
-        )
-        self.tone, self.verbs = Phrases(self._lists("tone")), Phrases(self._lists("verbs"))
+        self.currencies = set(book.numbers.currencies)
+        self.tone = Phrases(self._lists(book.tone))
+        verbs = self._lists(book.verbs)
+        self.verbs = Phrases({kind: map(self.canonical, phrases) for kind, phrases in verbs.items()})
+        self._final_verb = tuple(book.spelling.final_verb)
+        self._english = _english_verbs() if self.known and code != "en" else None
+
+    def translate(self, line: str) -> str | None:
+        """One of heedful's own English lines, if this language's file has it."""
+        return self._translations.get(line)
 
     def clauses(self, text: str) -> list[Clause]:
         """In lower case, with contractions written out and numbers in digits."""
-        clauses, words = [], list[str]()
-        for token in _TOKEN.findall(self._with_digits(text)):
-            if token[0] in ".,;:!?\u2013\u2014":
-                if words:
-                    clauses.append(Clause(tuple(words), token))
-                elif clauses and token == "?":
-                    clauses[-1] = clauses[-1]._replace(ending=token)
-                words = []
-            else:
-                words += self._contractions.get(token, _plain_number(token)).split()
-        return [*clauses, Clause(tuple(words), "")] if words else clauses
+        return self._speller.clauses(text)
 
     def words(self, text: str) -> Words:
         return tuple(word for clause in self.clauses(text) for word in clause.words)
 
+    def value_words(self, value: str) -> Words:
+        """For a tool's argument, which may be as the LLM wrote it."""
+        numerals = self._speller.numerals
+        return self.words(numerals.as_value(value) if numerals else value)
+
     def canonical(self, words: Words) -> Words:
         """With one word for all the synonyms of a thing."""
         return tuple(match.kind or match.words[0] for match in self.synonyms.split(words))
+
+    def verbs_of(self, phrase: str) -> Verbs:
+        """An action's phrase may be English in any call, since by default it is the tool's name."""
+        words = self.words(phrase)
+        last = bool(words) and words[-1].endswith(self._final_verb)
+        own = self._verbs_of(words, last)
+        if self._english is None or not self._english._opens_with_verb(phrase):
+            return own
+        english = self._english.verbs_of(phrase)
+        return own if last and not english.undoes else english
 
     def respelt(self, word: str) -> str:
         """The agreeing word that this one nearly is, as "correct" for "corect"; or else itself."""
@@ -135,59 +93,47 @@ class Language:
         alike = [known for known in self._spellings if known[0] == word[0]]
         return next(iter(get_close_matches(word, alike, 1, _LIKENESS)), word)
 
-    def _with_digits(self, text: str) -> str:
-        text = _APOSTROPHE.sub("", unicodedata.normalize("NFKC", text).casefold())
-        text = _STRETCHED.sub(r"\1\1", text.replace(_START, " "))
-        if not self._money:
-            return text
-        text = _PRICE.sub(lambda price: f"{price[2]} {self._data['numbers']['symbols'][price[1]]}", text)
-        text = _PAUSED_THOUSANDS.sub(r"\1\2", alpha2digit(text, self.code, threshold=0))
-        text = _SPOKEN_DIGITS.sub(lambda digits: re.sub("[ -]", "", digits[0]), text)
-        return self._money.sub(lambda money: f"{money[1]}.{money[3]:0>2} {money[2]}", text)
+    def _verbs_of(self, words: Words, last: bool) -> Verbs:
+        verb = self.canonical(words)[-1:] if last else self.canonical(words)[:1]
+        manner = next((match.kind for match in self.verbs.split(verb)), None)
+        # To "approve this transfer" is to send it. To "cancel this transfer" is not.
+        objects = [match.kind for match in self.synonyms.split(words) if match.kind]
+        return Verbs({*verb, *(objects if manner == "light" else ())}, manner == "undoing")
 
-    def _lists(self, section: str) -> dict[str, list[Words]]:
-        return {
-            kind: [self._phrase(each) for pattern in text.split(",") for each in _expanded(pattern)]
-            for kind, text in self._data.get(section, {}).items()
-        }
+    def _opens_with_verb(self, phrase: str) -> bool:
+        return any(self.synonyms.knows(word) or self.verbs.knows(word) for word in self.words(phrase)[:1])
+
+    def _lists(self, section: Mapping[Any, list[str]]) -> dict[str, list[Words]]:
+        return {kind: [self._phrase(text) for text in texts] for kind, texts in section.items()}
 
     def _phrase(self, text: str) -> Words:
-        return (_START,) * (_START in text) + self.words(text) + (_END,) * (_END in text)
+        clauses = self._speller.clauses(text.replace(END, ""), as_listed=True)
+        words = tuple(word for clause in clauses for word in clause.words)
+        return words and (START,) * (START in text) + words + (END,) * (END in text)
+
+
+def codes() -> list[str]:
+    """Of the languages that have a file."""
+    return sorted(phrasebook.files())
 
 
 @cache
 def load(code: str | None = None) -> Language:
-    """By a code such as "en" or "en-GB". With none, English."""
-    return Language(re.split("[-_]", (code or "en").strip().lower())[0])
+    """By a code such as "en" or "es-MX". With none, English."""
+    name, *rest = re.split("[-_]", (code or "en").strip().lower())
+    return Language(name, phrasebook.find(name), region=rest[-1] if rest else "")
 
 
 def is_number(word: str) -> bool:
     return any(map(str.isdigit, word))
 
 
-def _inner(span: Words) -> Words:
-    return tuple(word for word in span if word not in (_START, _END))
+@cache
+def _english_verbs() -> Language:
+    """Far quicker to load than the whole of English."""
+    english = phrasebook.english()
+    return Language("en", Phrasebook.model_construct(verbs=english.verbs, synonyms=english.synonyms))
 
 
-def _plain_number(token: str) -> str:
-    """8,400.00 is 8400. Leading zeros stay, since an account's number has them."""
-    if not re.fullmatch(_NUMBER, token):
-        return token
-    token = token.replace(",", "")
-    return f"{Decimal(token):f}".rstrip("0").rstrip(".") if "." in token else token
-
-
-def _expanded(pattern: str) -> list[str]:
-    if not (choice := _CHOICE.search(pattern)):
-        return [pattern]
-    before, after = pattern[: choice.start()], pattern[choice.end() :]
-    return [each for option in choice[1].split("|") for each in _expanded(before + option + after)]
-
-
-def _money_pattern(numbers: Mapping[str, str]) -> re.Pattern[str]:
-    """As in "84 dollars and 50 cents"."""
-    units, hundredths = (
-        "|".join(word.strip() for pattern in numbers[kind].split(",") for word in _expanded(pattern))
-        for kind in ("units", "hundredths")
-    )
-    return re.compile(rf"(\d) ({units}),? (?:{numbers['and']} )?(\d\d?) (?:{hundredths})\b")
+def _texts(section: Mapping[Any, str]) -> dict[str, str]:
+    return dict(section)

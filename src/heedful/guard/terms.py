@@ -15,28 +15,38 @@ class Value(NamedTuple):
     name: Words
     words: Words
     spans: list[range]  # where it was said
+    numeric: bool  # a number, or an amount of money
 
 
 class Terms:
     """The action's own words, which the caller or the agent may repeat."""
 
     def __init__(self, action: Action, language: Language) -> None:
-        self._language, phrase = language, language.words(action.phrase)
-        meant = language.canonical(phrase)
-        manner = next(language.verbs.split(meant[:1])).kind if meant else None
-        self.undoes = manner == "undoing"
-        # To "approve this transfer" is to send it. To "cancel this transfer" is not.
-        objects = [match.kind for match in language.synonyms.split(phrase) if match.kind]
-        self.verbs = {*meant[:1], *(objects if manner == "light" else ())}
-        self._values = [[language.canonical(language.words(part)) for part in pair] for pair in action.values]
+        self._language = language
+        self.verbs, self.undoes = language.verbs_of(action.phrase)
+        self._values = [
+            (language.canonical(language.words(name)), language.canonical(language.value_words(value)))
+            for name, value in action.values
+        ]
         # One word of a long memo means nothing, but "Acme" does stand for "Acme Ltd".
         words = {word for pair in self._values for part in pair if len(part) <= _SHORT_VALUE for word in part}
         self.currencies = language.currencies & words or language.currencies
         self._synonymous = self.verbs | words | self.currencies
-        self._literal = set(phrase)
+        self._literal = set(language.words(action.phrase))
 
     def cover(self, words: Words) -> bool:
         return self._literal.issuperset(words) or self._synonymous.issuperset(self._language.canonical(words))
+
+    def is_currency_after(self, before: Words, currency: Words) -> bool:
+        """Whether it follows an amount, and is the currency that the question gave for that amount."""
+        if before and not is_number(before[-1]) and self.value_in(before[-1:]):  # "8400 Canadian dollars"
+            before = before[:-1]
+        if not before or not is_number(before[-1]):
+            return False
+        meant = self._language.canonical(currency)
+        given = [value[1:] for _, value in self._values if value[1:] and value[0] == before[-1]]
+        # "Dollars" will do for Canadian ones, and "US dollars" will not.
+        return not given or any(meant == name or (len(currency) == 1 and meant[0] in name) for name in given)
 
     def named_in(self, words: Words) -> bool:
         return not self.verbs.isdisjoint(self._language.canonical(words))
@@ -59,13 +69,16 @@ class Terms:
     def values_in(self, said: Words) -> list[Value]:
         """`said` is in the language's canonical words."""
         spoken = (pair for pair in self._values if pair[1] not in ((), ("none",)))
-        return [Value(name, words, _spans(words, said)) for name, words in spoken]
+        return [Value(name, words, _spans(words, said), self._is_numeric(words)) for name, words in spoken]
+
+    def _is_numeric(self, value: Words) -> bool:
+        return is_number(value[-1]) or (is_number(value[0]) and not self.currencies.isdisjoint(value))
 
 
 def swapped(values: list[Value], said: Words) -> bool:
     """Whether a value may have been taken for another of its kind, as in "to savings" for "from savings"."""
     for first, second in combinations(values, 2):
-        if first.words == second.words or is_number(first.words[-1]) != is_number(second.words[-1]):
+        if first.words == second.words or first.numeric != second.numeric:
             continue
         names = _names_before(first, second, said) | _names_before(second, first, said)
         reordered = first.spans and second.spans and first.spans[0].start > second.spans[0].start
