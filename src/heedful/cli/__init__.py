@@ -18,6 +18,7 @@ from heedful.cli import (
     evaluate,
     hear,
     hear2act,
+    pressure,
     replay,
     scan,
     serve,
@@ -44,7 +45,15 @@ app.command()(serve.serve)
 app.command()(replay.replay)
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
-for benchmark in (answers.answers, speed.speed, speed.load, speed.reply, empathy.empathy, hear2act.hear2act):
+for benchmark in (
+    answers.answers,
+    pressure.pressure,
+    speed.speed,
+    speed.load,
+    speed.reply,
+    empathy.empathy,
+    hear2act.hear2act,
+):
     bench.command()(benchmark)
 app.add_typer(bench, name="bench")
 
