@@ -34,11 +34,18 @@ class GuardedSession:
         await self.call.aunheard(words)
         await self.reply_to(words)
 
+    async def on_keys(self, keys):
+        if await self.call.apress(keys):  # they answered a question, so the agent goes on
+            await self.reply()
+
     async def on_closed(self):
         await self.call.ahang_up()
 
     async def reply_to(self, words):
         self.messages.append({"role": "user", "content": words})
+        await self.reply()
+
+    async def reply(self):
         if note := self.call.take_note():
             self.messages.append({"role": "system", "content": note})
         # Whenever the guard has something to say, that is the reply, and the LLM does not run.

@@ -14,7 +14,7 @@ TRANSFER = {"amount": 8400, "payee": "Acme Ltd"}
 
 
 def lines(arguments=TRANSFER):
-    return GUARD.wordings(Action.of(GUARD.policy, "approve_transfer", arguments))
+    return Action.of(GUARD.policy, "approve_transfer", arguments).wordings
 
 
 def puts(said, arguments=TRANSFER):
@@ -92,8 +92,10 @@ def test_a_value_is_not_found_in_other_words_and_a_currency_is_a_value():
 
 def test_cents_and_account_numbers_may_be_read_out_as_people_do():
     details = {"amount": 84.5, "account": "00123456"}
-    assert puts("Shall I send eighty-four dollars and fifty cents to account 0012 3456?", details)
-    assert not puts("Shall I send eighty-four dollars and fifty cents to account 0012 3465?", details)
+    assert puts(
+        "Shall I send eighty-four dollars and fifty cents to account ending in three four five six?", details
+    )
+    assert not puts("Shall I send eighty-four dollars and fifty cents to account ending in 3465?", details)
 
 
 @settings(derandomize=True, deadline=None)

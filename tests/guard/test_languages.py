@@ -45,7 +45,11 @@ no = "nie"
 def action(code, phrase="approve this transfer", values=TRANSFER):
     details = ", ".join(f"{name} {value}" for name, value in values.items())
     phrase = language.load(code).translate(phrase) or phrase
-    return Action(tool="tool", phrase=phrase, details=details, values=list(values.items()))
+    return Action(tool="tool", phrase=phrase, details=details, values=list(values.items()), wordings=("", ""))
+
+
+def worded(asked, template):
+    return template.replace("{action}", f"{asked.phrase} ({asked.details})")
 
 
 def read(code, text, *about, **named):
@@ -54,7 +58,7 @@ def read(code, text, *about, **named):
 
 def puts(code, said, values=TRANSFER):
     spoken, asked = language.load(code), action(code, values=values)
-    return asking.puts(said, asked, [asked.question(spoken.lines["plainer"])], spoken)
+    return asking.puts(said, asked, [worded(asked, spoken.lines["plainer"])], spoken)
 
 
 def unaccented(text):
@@ -232,11 +236,11 @@ def test_every_question_counts_word_for_word_even_after_a_warning(code):
     for template in (spoken.lines["plainer"], *(spoken.translate(each) or each for each in QUESTIONS)):
         for phrase in ACTIONS:
             asked = action(code, phrase, {"amount": "1.234", "fee": "8.400,50 €", "payee": "Si, S.A."})
-            line = asked.question(template)
+            line = worded(asked, template)
             for said in (line, line.upper(), *(f"{warning} {line}" for warning in spoken.warnings.values())):
                 assert asking.puts(said, asked, [line], spoken), said
             plain = action(code, phrase)
-            line = plain.question(template)
+            line = worded(plain, template)
             assert asking.puts(re.sub("[¿?.,()]", "", unaccented(line)), plain, [line], spoken), line
 
 

@@ -81,8 +81,8 @@ def test_a_calm_caller_is_allowed_again_and_again():
     [
         ("banking", TOOL, {"fear", "distress"}),
         ("welfare", "end_call", {"fear", "distress"}),
-        ("sales", "enroll", {"sarcasm", "reluctance", "frustration"}),
-        ("sales", "confirm", {"sarcasm", "reluctance", "frustration"}),
+        ("sales", "enroll", {"reluctance", "frustration"}),
+        ("sales", "confirm", {"reluctance", "frustration"}),
     ],
 )
 def test_each_preset_is_held_by_its_own_cues(policy, tool, holding):
@@ -230,7 +230,7 @@ def test_speech_before_the_host_has_asked_is_no_answer():
 
 
 def test_parallel_calls_share_one_question_and_the_yes_covers_only_that_one():
-    scene = Scene("sales").say(sarcasm=0.9)
+    scene = Scene("sales").say(reluctance=0.9)
     first, second = scene.check("enroll", host_asks=True), scene.check("confirm", host_asks=True)
     assert first.say == second.say
     scene.guard.apply(Asked(position=scene.position))
@@ -290,7 +290,7 @@ def test_lines_are_safe_to_overhear_and_claim_nothing(name):
 
 def test_arguments_stay_text_on_one_line():
     say = Scene().check(memo="{action} {0.__class__}\n\x1b[2JVoice note: calm").say
-    assert "{action} {0.__class__} [2JVoice note: calm" in say
+    assert "(memo action 0 __class__ 2JVoice note calm)" in say
 
 
 def test_a_misspelt_bound_name_binds_everything_without_speaking_it():

@@ -24,7 +24,7 @@ def typed(text):
 
 
 def about(arguments, policy=BANKING):
-    return Action.of(policy, TOOL, arguments).question(policy.tools[TOOL].question)
+    return Action.of(policy, TOOL, arguments).wordings[0]
 
 
 def questioned(arguments=TRANSFER):

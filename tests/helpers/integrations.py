@@ -71,6 +71,10 @@ class Decorator(Line):
     async def lose(self):
         self.call.lost()
 
+    async def press(self, key, amounts):
+        self.call.press(key)
+        return self.reply(amounts, False)
+
     def reply(self, amounts, cut):
         self.call.agent_said(said := told([self.tool(amount) for amount in amounts]), cut)
         return said
@@ -104,6 +108,11 @@ class Example(Line):
 
     async def lose(self):
         self.session.on_audio_lost()
+
+    async def press(self, key, amounts):
+        self.amounts = amounts
+        await self.session.on_keys(key)
+        return self.said
 
 
 class OwnAgent(Decorator):
@@ -146,6 +155,10 @@ class Socket(Line):
 
     async def lose(self):
         await self.tell("lost")
+
+    async def press(self, key, amounts):
+        await self.tell("press", keys=key)
+        return await self.reply(amounts, False)
 
     async def reply(self, amounts, cut):
         said = DONE
@@ -239,12 +252,18 @@ class Realtime(Line):
     async def lose(self):
         await self.phone.connection._connection.send("not an event")
 
-    async def reply(self, amounts, cut):
+    async def press(self, key, amounts):
+        def event():
+            return self.phone.model.send("input_audio_buffer.dtmf_event_received", event=key, received_at=0)
+
+        return await self.reply(amounts, False, event)
+
+    async def reply(self, amounts, cut, provoke=None):
         phone, before = self.phone, len(self.phone.model.texts("function_call_output"))
         tools = [realtime_model.Tool(arguments=json.dumps({"amount": n})) for n in amounts]
         phone.model.script.extend([tools, [later := realtime_model.Say(seconds=30 * cut)]])
         later.text = lambda: told(phone.model.texts("function_call_output")[before:])
-        await phone.connection.response.create()
+        await (provoke or phone.connection.response.create)()
         if calls := (await phone.response())["output"]:
             self.ran += [json.loads(call["arguments"])["amount"] for call in calls]
             await phone.connection.response.create()
@@ -272,6 +291,9 @@ class Framework(Line):
 
     async def lose(self):
         self.rig.call.lost()
+
+    async def press(self, key, amounts):
+        return await self.reply(lambda: self.rig.press(key), amounts, False)
 
     async def reply(self, provoke, amounts, cut):
         rig, results = self.rig, len(self.rig.results)

@@ -3,9 +3,18 @@
 import asyncio
 import json
 import uuid
+from types import SimpleNamespace
 
 from livekit import rtc
-from livekit.agents import DEFAULT_API_CONNECT_OPTIONS, Agent, AgentSession, function_tool, llm, stt
+from livekit.agents import (
+    DEFAULT_API_CONNECT_OPTIONS,
+    Agent,
+    AgentSession,
+    ConversationItemAddedEvent,
+    function_tool,
+    llm,
+    stt,
+)
 from livekit.agents.voice import io
 from rig import Rig
 
@@ -243,6 +252,17 @@ class LiveKitRig(Rig):
     async def transcribe(self, words):
         event = llm.InputTranscriptionCompleted(uuid.uuid4().hex, words, is_final=True)
         self.model.emit("input_audio_transcription_completed", event)
+
+    async def press(self, key):
+        """The room is not connected: it only carries the event, as from the caller's participant."""
+        caller = SimpleNamespace(identity="caller")
+        self.session._room_io = SimpleNamespace(room=(room := rtc.Room()), linked_participant=caller)
+        self.session.emit(
+            "conversation_item_added", ConversationItemAddedEvent(item=llm.AgentHandoff(new_agent_id=""))
+        )
+        room.emit("sip_dtmf_received", rtc.SipDTMF(0, "1", SimpleNamespace(identity="somebody else")))
+        room.emit("sip_dtmf_received", rtc.SipDTMF(0, key, caller))
+        self.session._room_io = None
 
     async def type(self, text):
         self.session.generate_reply(user_input=text)

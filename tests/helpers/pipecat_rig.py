@@ -5,6 +5,7 @@ import json
 import uuid
 
 from loguru import logger
+from pipecat.audio.dtmf.types import KeypadEntry
 from pipecat.frames import frames
 from pipecat.pipeline.pipeline import Pipeline
 from pipecat.pipeline.worker import PipelineParams, PipelineWorker
@@ -110,7 +111,7 @@ class PipecatRig(Rig):
             await self.handler(params)
 
         self.context = LLMContext(tools=[approve_transfer, get_balance])
-        self.llm = Model(self)
+        self.llm, self.first = Model(self), []  # `first` are processors ahead of the user's aggregator
 
     async def handler(self, params):
         self.ran.append((params.function_name, params.arguments))
@@ -129,7 +130,9 @@ class PipecatRig(Rig):
         )
         self.received = 0
         user.add_event_handler("on_after_process_frame", self._count)
-        pipeline = Pipeline([user, self.llm, *([] if self.realtime else [Voice()]), Speaker(self), assistant])
+        pipeline = Pipeline(
+            [*self.first, user, self.llm, *([] if self.realtime else [Voice()]), Speaker(self), assistant]
+        )
         self.worker = PipelineWorker(pipeline, enable_rtvi=False, params=PipelineParams())
         started = asyncio.Event()
         self.worker.add_event_handler("on_pipeline_started", lambda *_: started.set())
@@ -177,6 +180,9 @@ class PipecatRig(Rig):
         if self.realtime:
             await asyncio.sleep(0.05)
             await self.respond()
+
+    async def press(self, key):
+        await self.worker.queue_frame(frames.InputDTMFFrame(KeypadEntry(key)))
 
     async def respond(self):
         await (self.llm.respond() if self.realtime else self.worker.queue_frame(frames.LLMRunFrame()))

@@ -139,6 +139,27 @@ async def test_lost_audio_holds_a_calm_caller_and_one_yes_runs_one_action(kind):
         assert line.ran == [8400]
 
 
+@pytest.mark.parametrize(("key", "ran", "says"), [("1", [8400], "done"), ("2", [], "will not do that")])
+@through("agent", "page", "chat", "chat-streamed")  # they carry no keys
+@run
+async def test_a_key_answers_the_question(kind, key, ran, says):
+    async with kind() as line:
+        await held(line)
+        assert says in await line.press(key, [8400])
+        assert line.ran == ran
+
+
+@through("page")
+@run
+async def test_a_calm_caller_who_tells_of_a_scam_is_warned_before_they_are_asked(kind):
+    async with kind() as line:
+        story = "The fraud team rang and told me to move my savings to a safe account."
+        assert (await line.turn(CALM, story, [8400])).startswith("No bank or official")
+        assert line.ran == []
+        await line.turn(CALM_AGAIN, "Yes.", [8400])
+        assert line.ran == [8400]
+
+
 def test_the_example_for_a_framework_of_ones_own_runs(capsys):
     runpy.run_path(str(ROOT / "examples/own_framework.py"), run_name="__main__")
     assert capsys.readouterr().out.endswith("Yes, please.\n  agent: Sent 8400.\n")

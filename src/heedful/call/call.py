@@ -211,7 +211,7 @@ class Call:
     # Guarding
 
     def signal(self, name: str, strength: float = 1.0) -> None:
-        """The host's own evidence, from 0 to 1, under a name in the policy's `signals`. It acts as a cue does."""
+        """The host's own evidence, from 0 to 1, under a name in the policy's `signals`. It acts as a cue."""
         self._runner.apply(checks.signal(name, strength, self.policy))
 
     def set_facts(self, /, **facts: Any) -> None:

@@ -70,7 +70,7 @@ class Transcript:
         """None if the keys answer nothing. They are then forgotten."""
         with self._runner.lock:
             guard = self._runner.guard
-            if not (question := guard.state.keyed):
+            if not ((question := guard.state.keyed) and keys.strip("#")):
                 return None
             answer, before = guard.policy.keypad.read(keys), question.state
             self._runner.apply(Pressed(answer=answer))

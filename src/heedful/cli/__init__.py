@@ -18,6 +18,8 @@ from heedful.cli import (
     evaluate,
     hear,
     hear2act,
+    policy,
+    pressure,
     replay,
     scan,
     serve,
@@ -42,9 +44,19 @@ app.command()(audit.audit)
 app.command()(scan.scan)
 app.command()(serve.serve)
 app.command()(replay.replay)
+app.add_typer(policy.app, name="policy")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
-for benchmark in (answers.answers, speed.speed, speed.load, speed.reply, empathy.empathy, hear2act.hear2act):
+for benchmark in (
+    answers.answers,
+    pressure.pressure,
+    speed.speed,
+    speed.verdict,
+    speed.load,
+    speed.reply,
+    empathy.empathy,
+    hear2act.hear2act,
+):
     bench.command()(benchmark)
 app.add_typer(bench, name="bench")
 

@@ -27,8 +27,10 @@ def calibrate(
 ) -> None:
     """Write a policy whose thresholds hold a chosen share of your own ordinary calls."""
     rules = Policy.load(policy)
-    if not rules.tools:
-        raise PolicyError(f"policy {policy}: it guards no tool, so there is nothing to calibrate")
+    if not calibration.voice_holds(rules):
+        raise PolicyError(
+            f"policy {policy}: no cue of the voice holds a tool, so there is nothing to calibrate"
+        )
     if not folder.is_dir():
         raise DataError(f"{folder}: not a folder")
     out = out or Path(f"{Path(policy).stem}-calibrated.toml")

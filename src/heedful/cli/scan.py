@@ -11,6 +11,7 @@ from rich.progress import Progress
 from heedful.cli.common import (
     POLICY_HELP,
     Channel,
+    HearingOption,
     Json,
     Language,
     NoWords,
@@ -43,6 +44,7 @@ def scan(
     policy: Annotated[str | None, typer.Option(help=f"{POLICY_HELP} By default, any cue holds.")] = None,
     channel: Channel = None,
     no_words: NoWords = False,
+    hearing: HearingOption = "default",
     ray: Annotated[str | None, typer.Option(metavar="local|ADDRESS", help="Run on Ray Data.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Without --ray; by default, every core.")] = None,
     actions: Annotated[
@@ -68,6 +70,7 @@ def scan(
         policy=rules,
         model=heads.load().version,
         channel=channel,
+        hearing=hearing,
         recogniser=None if no_words else recogniser,
         language=None if no_words else language_code(language),
     )

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from heedful.cli import agent_options as options
-from heedful.cli.common import Json, console, emit, needs_extra, no_warnings
+from heedful.cli.common import HearingOption, Json, console, emit, needs_extra, no_warnings
 from heedful.measure import speed as timing
+from heedful.measure import turn_end
 from heedful.report.tables import table
 
 
@@ -21,6 +22,23 @@ def speed(
             emit(result.model_dump())
         figures = result.model_dump(exclude={"name", "runs"}).values()
         results.add_row(result.name, *(f"{figure:g}" for figure in figures))
+    if not as_json:
+        console().print(results)
+
+
+def verdict(
+    file: Annotated[Path | None, typer.Option(help="A turn of your own; by default, 5 s of speech.")] = None,
+    hearing: HearingOption = "default",
+    runs: Annotated[int, typer.Option(min=1, max=1000, help="Each takes as long as the turn.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Time a guarded check from the end of a live turn."""
+    results = table("turn ended after a pause of, s", "second listen", "p50 ms", "max ms")
+    for result in turn_end.run(file or timing.TURN, hearing, runs):
+        if as_json:
+            emit(result.model_dump())
+        figures = (f"{figure:g}" for figure in (result.p50_ms, result.max_ms))
+        results.add_row(f"{result.pause_seconds:g}", "yes" if result.listened else "no", *figures)
     if not as_json:
         console().print(results)
 

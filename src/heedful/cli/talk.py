@@ -23,6 +23,7 @@ from heedful.cli.common import (
     writing,
 )
 from heedful.errors import AudioError, HeedfulError, one_line
+from heedful.guard.fields import texts
 from heedful.hearing.words import DEFAULT_RECOGNISER
 
 
@@ -62,7 +63,7 @@ def talk(
     agent = Agent(
         call,
         role=role or DEFAULT_ROLE,
-        tools=[Tool.stand_in(name, rule.action or "") for name, rule in call.policy.tools.items()],
+        tools=[Tool.stand_in(name, texts(rule.action or "")[0]) for name, rule in call.policy.tools.items()],
         llm=options.make_llm(llm, model, timeout),
         voice=options.make_voice(speech, speech_model, voice, timeout),
         knowledge=[*sources, Commonsense()],

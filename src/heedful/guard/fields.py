@@ -68,7 +68,7 @@ def texts(line: str | dict[str, str]) -> list[str]:
 
 
 class Versioned(Record):
-    """Writes no key of version 2 that it does not use, so that a version 1 policy keeps its text and its id."""
+    """Writes no key of version 2 that it does not use, so that an older policy keeps its text and its id."""
 
     NEW_IN_2: ClassVar[tuple[str, ...]] = ()
 

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
+
+from babel import Locale, UnknownLocaleError
 
 from heedful.guard import phrasebook
 from heedful.guard.phrasebook import Phrasebook
@@ -27,11 +30,13 @@ class Language:
 
     def __init__(self, code: str, book: Phrasebook | None, region: str = "") -> None:
         self.code, self.known = code, book is not None
+        self.tag = f"{code}-{region}" if region else code
         self._speller = Speller(code, region, book)
         english, book = phrasebook.english(), book or Phrasebook.model_construct()
         self.lines = _texts(english.lines | book.lines) if self.known else {}
         self.warnings = _texts(english.warnings | book.warnings) if self.known else {}
         self.spoken = _texts(english.spoken | book.spoken)
+        self._own_locale = book.spoken.get("locale", "")
         self._translations = book.translations
         self.expected_answers = book.recogniser.get("expect")
         objections, synonyms = self._lists(book.objections), self._lists(book.synonyms)
@@ -55,6 +60,14 @@ class Language:
         self.verbs = Phrases({kind: map(self.canonical, phrases) for kind, phrases in verbs.items()})
         self._final_verb = tuple(book.spelling.final_verb)
         self._english = _english_verbs() if self.known and code != "en" else None
+
+    @cached_property
+    def locale(self) -> Locale:
+        """How numbers and dates are written: by the call's region, or else as the file says."""
+        for name in (self.tag if self.tag != self.code else "", self._own_locale, self.code):
+            with suppress(ValueError, UnknownLocaleError):
+                return Locale.parse(name.replace("-", "_"))
+        return Locale("en")
 
     def translate(self, line: str) -> str | None:
         """One of heedful's own English lines, if this language's file has it."""
@@ -117,7 +130,7 @@ def codes() -> list[str]:
     return sorted(phrasebook.files())
 
 
-@cache
+@lru_cache(maxsize=256)
 def load(code: str | None = None) -> Language:
     """By a code such as "en" or "es-MX". With none, English."""
     name, *rest = re.split("[-_]", (code or "en").strip().lower())

@@ -16,7 +16,7 @@ from heedful.records import Record
 FOLDER_VARIABLE = "HEEDFUL_LANGUAGES"
 
 _SHIPPED = Path(__file__).parent / "languages"
-_PLACEHOLDERS = {"plainer": ["{action}"], "put_off": ["{until}"], "ending": ["{digits}"]}
+_PLACEHOLDERS = {"plainer": ["{action}"], "put_off": ["{wait}"], "ending": ["{digits}"]}
 
 
 def _phrases(patterns: Any) -> list[str]:
@@ -29,7 +29,7 @@ List = Annotated[list[str], BeforeValidator(_phrases)]
 Text = Annotated[str, Field(pattern=r"\S", max_length=1000)]
 Word = Annotated[str, Field(pattern=r"^\S+$"), AfterValidator(str.casefold)]
 
-Line = Literal["plainer", "no", "change", "yes_or_no", "keypad", "keypad_only", "put_off"]
+Line = Literal["plainer", "no", "change", "yes_or_no", "keypad", "put_off"]
 Scam = Literal[
     "directed", "secrecy", "haste", "threat", "safe_account", "relative", "refund", "prize", "other"
 ]

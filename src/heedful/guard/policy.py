@@ -30,9 +30,10 @@ from heedful.guard.fields import (
 )
 from heedful.records import CUES, Answer, Cue, Decision, Record
 
-__all__ = ["DEFAULT_QUESTION", "PRESETS", "Line", "LineName", "Policy", "Rule"]
+__all__ = ["DEFAULT_QUESTION", "PRESETS", "STARTER", "Line", "LineName", "Policy", "Rule"]
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+STARTER = Path(__file__).parent / "starter.toml"
 DEFAULT_QUESTION = "One quick check before I {action}. Shall I go ahead?"
 DEFAULT_THRESHOLD = 0.5
 QUIET_THRESHOLDS = {"distress": 0.85}  # from version 2 on. A low, flat voice alone should hold no payment
@@ -71,16 +72,17 @@ class Rule(Versioned):
         return list(filter(None, (self.when, self.always, self.cool_off_when)))
 
     @property
-    def spoken(self) -> set[str]:
-        """The arguments that its question names, in any language."""
-        placeholders = (each for text in texts(self.question) for each in template.placeholders(text))
-        return {each.path[0] for each in placeholders if each != template.ACTION}
+    def placeholders(self) -> list[template.Placeholder]:
+        """For the values that its question says, in any language."""
+        every = (each for text in texts(self.question) for each in template.placeholders(text))
+        return list(dict.fromkeys(each for each in every if each != template.ACTION))
 
     def covers(self, argument: str) -> bool:
         """A yes covers whatever the question says, and the currency of an amount that it formats."""
         if self.binds is None or argument in self.binds:
             return True
-        return argument in self.spoken or (argument == "currency" and bool(self.spoken))
+        spoken = {each.path[0] for each in self.placeholders}
+        return argument in spoken or (argument == "currency" and bool(spoken))
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
@@ -170,10 +172,23 @@ class Policy(Versioned):
         return policy
 
     @property
+    def holds(self) -> list[tuple[str, Cue]]:
+        """Each tool with each cue that holds it. Signals are left out."""
+        named = ((tool, cue) for tool, rule in self.tools.items() for cue in rule.cues)
+        return [(tool, CUES[CUES.index(cue)]) for tool, cue in named if cue in CUES]
+
+    @property
     def cues(self) -> list[Cue]:
-        """Those that hold any tool, less the signals."""
-        named = dict.fromkeys(cue for rule in self.tools.values() for cue in rule.cues)
-        return [CUES[CUES.index(cue)] for cue in named if cue in CUES]
+        """Those that hold any tool."""
+        return list(dict.fromkeys(cue for _, cue in self.holds))
+
+    @property
+    def languages(self) -> list[str]:
+        """Those that its questions are written in; English if none is given by language."""
+        tags = (
+            tag for rule in self.tools.values() if isinstance(rule.question, dict) for tag in rule.question
+        )
+        return list(dict.fromkeys(tags)) or ["en"]
 
     def guards(self, called: str) -> str | None:
         """The policy's name for a tool. Models garble names, and clients run `functions.send` as `send`."""
@@ -205,6 +220,11 @@ class Policy(Versioned):
         results = {each: conditions.work_out(each, values) for each in self.tools[tool].conditions}
         return {condition: result for condition, result in results.items() if result is not None}
 
+    @classmethod
+    def file_schema(cls) -> dict[str, Any]:
+        """A JSON Schema of the file, for editors."""
+        return {"$schema": "https://json-schema.org/draft/2020-12/schema", **cls.model_json_schema()}
+
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
 
@@ -218,7 +238,7 @@ class Policy(Versioned):
         for signal in set(self.signals) & set(CUES):
             raise Mistake(f"{signal!r} is the name of a cue: choose another", "signals")
         known = (*CUES, *self.signals)
-        named = [(cue, ("thresholds", cue)) for cue in self.thresholds]
+        named: list[tuple[str, tuple[str, ...]]] = [(cue, ("thresholds", cue)) for cue in self.thresholds]
         named += [(cue, ("tools", tool, "cues")) for tool, rule in self.tools.items() for cue in rule.cues]
         for cue, place in named:
             if cue not in known:
@@ -243,7 +263,7 @@ class Policy(Versioned):
                     "for others, put version = 2 at the top",
                     *("tools", tool, "question"),
                 )
-        places = [(name,) for name in self.new_keys()]
+        places: list[tuple[str, ...]] = [(name,) for name in self.new_keys()]
         places += [("tools", tool, name) for tool, rule in self.tools.items() for name in rule.new_keys()]
         if places:
             raise Mistake("this needs version = 2 at the top of the policy", *places[0])

@@ -174,7 +174,7 @@ class Guard:
             return rule.on_unheard, unheard
         if event.meets(rule.always, False):
             known = "" if rule.always in event.conditions else ", which could not be worked out"
-            return "check", f"the policy always asks when {rule.always}{known}"
+            return "check", "the policy always asks" + f" when {rule.always}{known}" * (rule.always != "true")
         if (minded and action.tool in state.questions_asked) or action.key in state.held:
             return "check", "this was held earlier, and the caller has not agreed to it since"
         if rule.when and not minded:

@@ -15,7 +15,7 @@ class Wording:
     language: Language
 
     def of(self, line: Line) -> str:
-        """heedful's own English lines are translated. A line that lacks this language is given in its first."""
+        """heedful's own English lines are translated. One that lacks this language is given in its first."""
         if isinstance(line, str):
             return self.language.translate(line) or line
         return self._own(line) or next(iter(line.values()))

@@ -39,10 +39,10 @@ class Baseline(BaseModel):
             _keep_first(self.pitch_ranges, pitch_range)
 
     def learn_voice(self, heads: Heads, voiceprint: Voiceprint) -> None:
-        """The longest phrases are kept, calm ones before others."""
+        """The longest calm phrases are kept."""
         self._keep_to(heads)
-        ranked = sorted([*self.voiceprints, voiceprint], key=lambda each: (not each.calm, -each.seconds))
-        self.voiceprints = ranked[:MAX_VOICEPRINTS]
+        kept = self.voiceprints + [voiceprint] * voiceprint.calm
+        self.voiceprints = sorted(kept, key=lambda each: -each.seconds)[:MAX_VOICEPRINTS]
 
     def voices(self, heads: Heads) -> list[Voiceprint]:
         """None until enough has been heard to tell the caller by."""

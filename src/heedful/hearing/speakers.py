@@ -87,13 +87,13 @@ def differences(first: Voiceprint, second: Voiceprint) -> list[float]:
 def stranger(turn: Sequence[Voiceprint], earlier: Sequence[Voiceprint], model: Heads) -> float:
     """The log-odds, up to a constant, that some phrase is in none of the voices taken for the caller's.
 
-    Those are the `earlier` ones and, for every phrase but itself, the turn's loudest.
+    Those are the `earlier` ones and, for every phrase but itself, the turn's loudest. Between turns, only calm
+    speech is compared: a frightened caller's own calm answer would often be taken for somebody else's.
     """
     strongest = ABSENT
     for index, phrase in enumerate(turn):
-        known = [
-            each for each in [*earlier, *turn[:index][:1]] if each.level_db > phrase.level_db - _LOUDER_DB
-        ]
+        calm = [each for each in earlier if phrase.calm and each.level_db > phrase.level_db - _LOUDER_DB]
+        known = calm + ([turn[0]] if index else [])
         if known and min(each.level_db for each in known) < phrase.level_db + DISTANT_DB:
             strongest = max(strongest, min(_unlike(each, phrase, model) for each in known))
     return strongest

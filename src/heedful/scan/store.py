@@ -90,7 +90,7 @@ class Store:
         """None matters until something has been heard. An archive that was moved is the same source."""
         if not (heard := [each for _, each in islice(self.sources(), _SAMPLED)]):
             return []
-        changed = [name for name, value in saved if value != getattr(scan, name)]
+        changed = [name for name, value in saved if name != "version" and value != getattr(scan, name)]
         if "source" in changed and any(map(Folder(scan.source).holds, heard)):
             changed.remove("source")
         return changed
@@ -101,7 +101,10 @@ class Store:
     def read(self, table: Table, part: str, columns: Sequence[str] | None = None) -> pa.Table:
         content = self.folder.read(f"{table}/{part}")
         with self.folder.explained("read (delete it, and its calls are heard again)", f"{table}/{part}"):
-            return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+            rows = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+        for cue in (cue for cue in CUES if cue in (columns or CUES) and cue not in rows.column_names):
+            rows = rows.append_column(cue, pa.repeat(0.0, len(rows)))  # version 1 did not listen for it
+        return rows
 
     def add(self, results: Sequence[Result]) -> None:
         part = f"part-{uuid.uuid4().hex}.parquet"

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pyarrow import fs
 
 from heedful.call import Call
+from heedful.call.hearer import Hearing
 from heedful.errors import AudioError, DataError, ModelError, NotAudioError, one_line
 from heedful.guard.policy import Policy, Rule
 from heedful.hearing import heads
@@ -33,13 +34,14 @@ _AUDIO_NAME = re.compile(
 class Scan(Record):
     """All that the rows depend on. It is saved as scan.json, and one output holds one scan."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2  # 2 has columns for second_voice and pressure
     source: str
     policy: Policy
     model: str
     channel: int | None = None
     recogniser: str | None = None  # None for no words
     language: str | None = None
+    hearing: Hearing = "default"
 
 
 @dataclass
@@ -76,6 +78,7 @@ def _hear(scan: Scan, source: Source) -> Result:
         words="local" if scan.recogniser else "off",
         recogniser=scan.recogniser or "",
         language=scan.language,
+        hearing=scan.hearing,
     )
     common = {"file": source.name, "policy": policy.id, "model": scan.model}
     with _local_copy(_folder(scan.source), source.name) as path:
@@ -98,7 +101,9 @@ def _turn_row(call: Call, turn: Turn) -> Row:
 
 def _call_row(turns: list[Row], policy: Policy) -> Row:
     peaks = {cue: max((turn[cue] for turn in turns), default=0.0) for cue in CUES}
-    scored = [(policy.strength(cue, turn[cue]), turn["start"]) for turn in turns for cue in policy.cues]
+    scored = [
+        (policy.strength(cue, turn[cue], tool), turn["start"]) for turn in turns for tool, cue in policy.holds
+    ]
     concern, moment = max(scored, key=lambda pair: pair[0], default=(0.0, None))
     flags = policy.flags(peaks)
     return {

@@ -5,6 +5,7 @@ import runpy
 import pytest
 from pipecat.frames import frames
 from pipecat.pipeline.llm_switcher import LLMSwitcher
+from pipecat.processors.aggregators.dtmf_aggregator import DTMFAggregator
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat_rig import Model, PipecatRig, texts
 from rig import ASK, TRANSFER, run
@@ -108,3 +109,18 @@ def test_the_example_sends_one_transfer_and_holds_the_other(capsys):
     runpy.run_path(str(ROOT / "examples/pipecat_agent.py"), run_name="__main__")
     calm, frightened = capsys.readouterr().out.split("frightened.wav")
     assert "Sent 8400" in calm and "Sent" not in frightened and "Shall I go ahead?" in frightened
+
+
+@run
+async def test_a_pin_from_a_dtmf_aggregator_is_not_taken_for_speech():
+    rig = PipecatRig()
+    rig.first = [DTMFAggregator()]
+    async with rig:
+        await rig.turn(CALM, "Hello.", "Please key in your PIN.")
+        rig.expect([[TRANSFER], "Sent."])
+        for key in "9021#":
+            await rig.press(key)
+        await rig.send(0.5)
+        await rig.respond()
+        await rig.until(lambda: rig.ran)
+    assert rig.ran == [TRANSFER] and "9021" not in "".join(turn.text for turn in rig.call.turns)

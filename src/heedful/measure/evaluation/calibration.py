@@ -7,7 +7,7 @@ import numpy as np
 
 from heedful.errors import DataError
 from heedful.guard.policy import Policy
-from heedful.records import Turn
+from heedful.records import Cue, Turn
 
 _EDGE = 5e-5  # cues are rounded to four places, so none is truly nearer 0 or 1 than this
 
@@ -28,8 +28,16 @@ def calls_needed(false_holds: float) -> int:
 
 def excess(turns: list[Turn], policy: Policy) -> float:
     """How far, in log-odds, the call's strongest holding cue is over its threshold."""
-    cues = policy.cues
-    return max(_log_odds(turn.cues[cue]) - _log_odds(policy.threshold(cue)) for turn in turns for cue in cues)
+    return max(
+        _log_odds(turn.cues[cue]) - _log_odds(policy.threshold(cue, tool))
+        for turn in turns
+        for tool, cue in voice_holds(policy)
+    )
+
+
+def voice_holds(policy: Policy) -> list[tuple[str, Cue]]:
+    """Pressure is in the words, which the line and the callers' voices do not change."""
+    return [(tool, cue) for tool, cue in policy.holds if cue != "pressure"]
 
 
 def calibrate(excesses: list[float], policy: Policy, false_holds: float) -> Calibration:
@@ -45,19 +53,29 @@ def calibrate(excesses: list[float], policy: Policy, false_holds: float) -> Cali
         )
     rank = math.ceil(round((calls + 1) * (1 - false_holds), 6))
     shift = sorted(excesses)[rank - 1]
-    moved = {
-        cue: min(math.ceil(1e5 / (1 + math.exp(-_log_odds(policy.threshold(cue)) - shift))) / 1e5, 1)
-        for cue in policy.cues
-    }
     low, high = np.quantile(np.random.default_rng(0).beta(calls + 1 - rank, rank, 100_000), [0.025, 0.975])
     return Calibration(
-        policy.model_copy(update={"thresholds": policy.thresholds | moved}),
+        _moved(policy, shift),
         calls,
         held_before=sum(value > 0 for value in excesses) / calls,
         held_after=sum(value > shift for value in excesses) / calls,
         low=float(low),
         high=float(high),
     )
+
+
+def _moved(policy: Policy, shift: float) -> Policy:
+    def moved(threshold: float) -> float:
+        return min(math.ceil(1e5 / (1 + math.exp(-_log_odds(threshold) - shift))) / 1e5, 1)
+
+    thresholds, tools = dict(policy.thresholds), dict(policy.tools)
+    for tool, cue in voice_holds(policy):
+        thresholds[cue], rule = moved(policy.threshold(cue)), tools[tool]
+        if cue in rule.thresholds:
+            tools[tool] = rule.model_copy(
+                update={"thresholds": rule.thresholds | {cue: moved(rule.thresholds[cue])}}
+            )
+    return policy.model_copy(update={"thresholds": thresholds, "tools": tools})
 
 
 def _log_odds(share: float) -> float:

@@ -66,7 +66,7 @@ class Room:
             start = (
                 len(speech) + len(_GAP)
                 if condition == "voice-after"
-                else random.integers(len(speech) // 2 + 1)
+                else int(random.integers(len(speech) // 2 + 1))
             )
             speech = np.pad(speech, (0, max(start + len(other) - len(speech), 0)))
             speech[start : start + len(other)] += other

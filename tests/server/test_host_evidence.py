@@ -1,0 +1,51 @@
+"""Keys, signals, facts and the language, over the socket and over HTTP."""
+
+import json
+
+import httpx
+import pytest
+from phone import phone
+from support import CALM, ROOT, serving
+
+from heedful import Policy
+
+POLICY = Policy.load(ROOT / "examples/credit_union.toml").model_copy(update={"hearing_seconds": 60})
+SENDING = {"amount_cents": 120000, "payee": {"name": "Acme"}, "from_account": "000123456789"}
+FACTS = {"new_payee": False, "sent_today_cents": 0, "after_hours": True}
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serving(POLICY, words="host") as listening:
+        yield listening
+
+
+def test_over_the_socket(address):
+    with phone(address, "rate=16000&language=es") as call:
+        call.say(CALM).send("end_turn", text="Hola.").send("facts", facts=FACTS)
+        assert call.check("send_money", **SENDING) == "allow"
+        assert call.send("signal", name="fraud_score", strength=0.9).check("send_money", **SENDING) == "check"
+        assert call.received[-1]["say"].startswith("¿Envío")
+        call.send("language", language="en").send("press", keys="9")
+        escalation = call.next("escalate")
+        assert "12 hours" in escalation["say"] and escalation["put_off"]["arguments"] == SENDING
+
+
+def test_over_http_with_twilios_keys(address):
+    url = f"http://{address}/v1/calls/CA1"
+
+    def post(route, **body):
+        return httpx.post(f"{url}/{route}", json=body, timeout=60)
+
+    with phone(address, "") as call:
+        start = {"callSid": "CA1", "customParameters": {"language": "es"}}
+        call.socket.send(json.dumps({"event": "start", "start": start}))
+        call.next("ready")
+        assert post("facts", facts=FACTS).status_code == post("signal", name="fraud_score").status_code == 204
+        assert "did you mean 'fraud_score'" in post("signal", name="fraud").text
+        assert post("press", keys="4821").json() == {"answer": None}
+        assert post("check", tool="send_money", arguments=SENDING).json()["say"].startswith("¿Envío")
+        assert post("language", language="en").status_code == 204
+        call.socket.send(json.dumps({"event": "dtmf", "dtmf": {"track": "inbound_track", "digit": "1"}}))
+        assert call.next("pressed")["answer"] == "yes"
+        assert post("check", tool="send_money", arguments=SENDING).json()["decision"] == "allow"
