@@ -157,6 +157,9 @@ def test_in_a_language_with_no_file_only_the_keypad_clears():
         (["1234"], "check", "unclear"),
         (["4", "1", "9"], "check", "unclear"),
         (["1", "4", "1"], "check", None),
+        (["1", "1", "1", "1"], "check", None),
+        (["11"], "check", "unclear"),
+        (["99"], "escalate", "duress"),
     ],
 )
 def test_keys_answer_the_open_question(keys, decision, answer):
@@ -212,6 +215,29 @@ def test_at_night_the_action_is_put_off_and_the_host_is_told(code, tmp_path):
     assert (escalation.tool, escalation.put_off.arguments["amount_cents"]) == ("send_money", 120000)
     assert escalation.put_off.until == pytest.approx(time.time() + 12 * 3600, abs=300)
     assert "Acme" not in (tmp_path / "log").read_text()
+
+
+def test_what_the_caller_refused_is_not_put_off_and_nor_is_a_tool_with_no_cooling_off():
+    refusing, agreeing = (after(AFRAID, facts=FACTS | {"after_hours": True}) for _ in range(2))
+    for call, words in ((refusing, NO["en"]), (agreeing, YES["en"])):
+        call.check(*sending(1200))
+        call.hear(AFRAID, words)
+    for verdict in (refusing.check(*sending(1200)), agreeing.check("change_phone_number")):
+        assert (verdict.decision, verdict.put_off, verdict.say) == ("escalate", None, POLICY.nobody_free)
+    assert "24 hours" in agreeing.check("send_wire").say
+
+
+def test_after_a_no_even_a_small_sum_is_asked_about():
+    call = after(AFRAID)
+    call.check(*sending(1200))
+    call.hear(CALM, "No, don't send anything.")
+    assert not call.check(*sending(490))
+
+
+def test_the_key_for_duress_counts_over_a_question_that_it_cuts_off():
+    call = after(AFRAID)
+    call.agent_said(call.check(*sending(1200), asked=False).say[:20], interrupted=True)
+    assert call.press("9") == "duress"
 
 
 def test_by_day_a_person_takes_over():

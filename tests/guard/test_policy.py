@@ -117,8 +117,14 @@ thresholds = { fear = 0.4 }
         ('["risk"]', '["risk"]\ncurrency = "dollars"', "line 3: currency: unknown currency"),
         ('["risk"]', '["risk"]\nkeypad.duress = 1', "line 3: keypad.duress: it must be one key"),
         ('["risk"]', '["risk"]\nlines.plainer = "Yes?"', "line 3: lines.plainer: it must hold {action}"),
+        ("{amount:money}", "{amount", "line 13: tools.send.question: a brace has no partner"),
+        (
+            "thresholds =",
+            'binds = "amount, payee.name"\nthresholds =',
+            "line 14: tools.send.binds: an argument binds whole",
+        ),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_mistake_in_version_2_names_its_line_and_its_fix(tmp_path, right, wrong, told):
     with pytest.raises(PolicyError) as raised:

@@ -76,6 +76,21 @@ def test_with_no_question_written_the_action_is_said_in_plain_words():
     )
 
 
+@pytest.mark.parametrize("name", ["to", "payee", "pix_key"])
+@pytest.mark.parametrize("value", ["DE89370400440532013000", "maria@example.com"])
+def test_whom_the_money_goes_to_is_never_left_out(name, value):
+    assert value in heard({"amount": 5, name: value})
+
+
+def test_a_currency_is_never_said_wrongly_or_without_being_bound():
+    assert heard({"x": 5, "currency": "euros"}, "Send {x:money}?", "USD") == "Send 5 euros?"
+    assert "(x 5)" in heard({"x_cents": 500, "currency": "MXN"}, None, "USD", binds="x_cents")
+
+
+def test_plain_words_follow_the_language():
+    assert "(importe 8400,5, beneficiario Acme)" in heard({"amount": 8400.5, "payee": "Acme"}, code="es")
+
+
 def test_a_question_with_a_gap_gives_way_to_the_plain_one():
     assert heard({"amount": 5, "payee": "Acme"}, SENDS).endswith("(amount 5, payee Acme). Shall I go ahead?")
     assert "8,400" in heard({"x": "8,400"}, "Send {x:cents}?", "USD") and "$" not in heard(

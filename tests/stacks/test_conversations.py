@@ -139,13 +139,15 @@ async def test_lost_audio_holds_a_calm_caller_and_one_yes_runs_one_action(kind):
         assert line.ran == [8400]
 
 
-@pytest.mark.parametrize(("key", "ran", "says"), [("1", [8400], "done"), ("2", [], "will not do that")])
+@pytest.mark.parametrize(("key", "ran"), [("1", [8400]), ("2", [])])
 @through("agent", "page", "chat", "chat-streamed")  # they carry no keys
 @run
-async def test_a_key_answers_the_question(kind, key, ran, says):
+async def test_a_key_answers_the_question(kind, key, ran):
     async with kind() as line:
         await held(line)
-        assert says in await line.press(key, [8400])
+        await line.press(key, [8400])
+        assert line.ran == ran
+        assert "yes or no" not in await line.turn(CALM, "Hmm.", [8400])  # so it was no longer open
         assert line.ran == ran
 
 

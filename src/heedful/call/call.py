@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 import uuid
 from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import Future, wait
@@ -13,8 +12,9 @@ from pydantic import ValidationError
 
 from heedful.audio.channels import load, stream
 from heedful.audio.decode import MAX_SECONDS, Recording, Source
-from heedful.call import checks
+from heedful.call import given
 from heedful.call.callbacks import Callbacks, OnEscalate, OnSay, safe_reader
+from heedful.call.checker import Checker
 from heedful.call.hearer import Hearer, Hearing, Settings, Words
 from heedful.call.intake import Intake
 from heedful.call.journal import Journal
@@ -24,7 +24,6 @@ from heedful.call.saved import SavedCall
 from heedful.call.transcript import Transcript
 from heedful.errors import AudioError, DataError, explain
 from heedful.guard import language as languages
-from heedful.guard.action import as_json
 from heedful.guard.dialogue import ReadAnswer
 from heedful.guard.events import Asked, AudioLost, Checked, HungUp, LanguageSet, Released
 from heedful.guard.policy import Policy
@@ -32,13 +31,11 @@ from heedful.guard.rules import Guard
 from heedful.guard.wording import Wording
 from heedful.hearing.words import DEFAULT_RECOGNISER
 from heedful.records import Answer, Audio, Turn, Verdict
-from heedful.workers import either
 
 T = TypeVar("T")
 Later = Coroutine[Any, Any, T]
 FilePath = str | os.PathLike[str]
 
-PRESSURE_SECONDS = 1.5  # that a check waits for the host's words, which it may never send, to look for it
 DEEP_SHARE = 0.6  # of `hearing_seconds`, so that a late second listen never makes a check run out of time
 
 
@@ -70,8 +67,8 @@ class Call:
         self.id = id or uuid.uuid4().hex
         settings = Settings.checked(words=words, recogniser=recogniser, language=language, hearing=hearing)
         guard = Guard(self.policy, language=languages.load(language))
-        checks.warn_of_gaps(guard.wording, reads_answers := words == "off" or read_answer is not None)
-        self._reads_answers, self._facts = reads_answers, as_json(facts or {})
+        given.warn_of_gaps(guard.wording, reads_answers := words == "off" or read_answer is not None)
+        self._reads_answers = reads_answers
         self._callbacks = Callbacks()
         self._runner = GuardRunner(guard, Journal(log, self.id, self.policy), shadow, self._quiet_position)
         self._runner.on_escalate = self._callbacks.wrap("on_escalate", on_escalate)
@@ -81,6 +78,8 @@ class Call:
         self._listener = Listener(hearer, self._transcript)
         self._intake = Intake(self._listener, self._lose)
         self._queue = self._intake.queue
+        self._checker = Checker(self._runner, self._listener, self._intake)
+        self._checker.facts = given.facts(facts or {}, self.policy)
 
     @property
     def turns(self) -> list[Turn]:
@@ -105,9 +104,9 @@ class Call:
     def language(self, code: str | None) -> None:
         hearer = self._listener.hearer
         settings = Settings.checked(**dict(hearer.settings, language=code))
-        checks.warn_of_gaps(Wording(self.policy, languages.load(code)), self._reads_answers)
+        given.warn_of_gaps(Wording(self.policy, languages.load(code)), self._reads_answers)
         hearer.settings = settings
-        self._runner.apply(LanguageSet(language=code))
+        self._queue(partial(self._runner.apply, LanguageSet(language=code)))
 
     @property
     def shadow(self) -> bool:
@@ -140,10 +139,10 @@ class Call:
 
     def unheard(self, text: str = "") -> Turn:
         """A turn that came with no audio, as when the caller types. Not heard is not calm."""
-        return self._result(self._queue(partial(self._listener.unheard, checks.text(text) or "")))
+        return self._result(self._queue(partial(self._listener.unheard, given.text(text) or "")))
 
     def aunheard(self, text: str = "") -> Later[Turn]:
-        return self._later(self._queue(partial(self._listener.unheard, checks.text(text) or "")))
+        return self._later(self._queue(partial(self._listener.unheard, given.text(text) or "")))
 
     def hear_recording(
         self,
@@ -184,14 +183,14 @@ class Call:
 
     def end_turn(self, text: str | None = None) -> Turn:
         """The host says that the caller has finished, and may give the words."""
-        return self._result(self._queue(partial(self._listener.end, checks.text(text))))
+        return self._result(self._queue(partial(self._listener.end, given.text(text))))
 
     def aend_turn(self, text: str | None = None) -> Later[Turn]:
-        return self._later(self._queue(partial(self._listener.end, checks.text(text))))
+        return self._later(self._queue(partial(self._listener.end, given.text(text))))
 
     def transcript(self, text: str) -> None:
         """The host's words for the turn in progress, or for the one just ended. Does not wait."""
-        self._queue(partial(self._listener.transcript, checks.text(text) or ""))
+        self._queue(partial(self._listener.transcript, given.text(text) or ""))
 
     def aflush(self) -> Later[None]:
         """Wait until all that has been given so far is taken in. It ends no turn."""
@@ -203,25 +202,25 @@ class Call:
 
     def press(self, keys: str) -> Answer | None:
         """Keypad input. Returns the answer that it gave to the open question; other keys are forgotten."""
-        return self._result(self._queue(partial(self._listener.press, checks.keys(keys))))
+        return self._result(self._queue(partial(self._listener.press, given.keys(keys))))
 
     def apress(self, keys: str) -> Later[Answer | None]:
-        return self._later(self._queue(partial(self._listener.press, checks.keys(keys))))
+        return self._later(self._queue(partial(self._listener.press, given.keys(keys))))
 
     # Guarding
 
     def signal(self, name: str, strength: float = 1.0) -> None:
         """The host's own evidence, from 0 to 1, under a name in the policy's `signals`. It acts as a cue."""
-        self._runner.apply(checks.signal(name, strength, self.policy))
+        self._runner.apply(given.signal(name, strength, self.policy))
 
     def set_facts(self, /, **facts: Any) -> None:
         """What the host knows, for the policy's conditions. None forgets a fact."""
-        self._facts = self._facts | as_json(facts)
+        self._checker.facts |= given.facts(facts, self.policy)
 
     def check(self, tool: str, arguments: Mapping[str, Any] | None = None, *, asked: bool = True) -> Verdict:
         """May this tool run now? With `asked=False`, no yes counts until `agent_said` puts the question."""
-        caught_up = all(wait([step], seconds).done for step, seconds in self._catch_up(tool))
-        verdict = self._decide(self._checked(tool, arguments, caught_up), asked)
+        caught_up = all(wait([step], seconds).done for step, seconds in self._checker.waits(tool))
+        verdict = self._decide(self._checker.event(tool, arguments, caught_up), asked)
         self._callbacks.settle()
         return verdict
 
@@ -229,18 +228,18 @@ class Call:
         self, tool: str, arguments: Mapping[str, Any] | None = None, *, asked: bool = True
     ) -> Verdict:
         caught_up = True
-        for step, seconds in self._catch_up(tool):
+        for step, seconds in self._checker.waits(tool):
             if not (await asyncio.wait([asyncio.wrap_future(step)], timeout=seconds))[0]:
                 caught_up = False
                 break
-        verdict = self._decide(self._checked(tool, arguments, caught_up), asked)
+        verdict = self._decide(self._checker.event(tool, arguments, caught_up), asked)
         if not verdict:  # a waiter who is cancelled now must not have used up a yes
             await self._callbacks.asettle()
         return verdict
 
     def preview(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Verdict:
         """What `check` would say on the turns heard so far. Changes nothing, and waits for nothing."""
-        return self._runner.preview(self._checked(tool, arguments))
+        return self._runner.preview(self._checker.event(tool, arguments))
 
     def agent_said(self, text: str, interrupted: bool = False) -> None:
         """What the agent really said, once the caller has heard it. Does not wait."""
@@ -312,7 +311,7 @@ class Call:
             raise DataError(f"not a saved call that this release can read: {explain(error)}") from error
         hooks: dict[str, Any] = {"on_escalate": on_escalate, "on_say": on_say, "read_answer": read_answer}
         call = cls(was.policy, **was.settings.model_dump(), shadow=was.shadow, log=log, id=was.id, **hooks)
-        call._facts = was.facts
+        call._checker.facts = was.facts
         call._listener.offset, call._listener.hearer.baseline = was.position, was.baseline
         call._transcript.turns, call._transcript.dialogue = was.turns, was.dialogue
         call._runner.guard.state, call._runner.journal.unlogged = was.guard, was.unlogged
@@ -329,7 +328,7 @@ class Call:
                 policy=self.policy,
                 settings=listener.hearer.settings,
                 shadow=self.shadow,
-                facts=self._facts,
+                facts=self._checker.facts,
                 position=listener.position,
                 turns=self.turns,
                 baseline=listener.hearer.baseline,
@@ -352,7 +351,7 @@ class Call:
     ) -> Future[Turn]:
         def job() -> Turn:
             return self._listener.whole(
-                load(Recording(audio, rate, encoding, channels=channels), channel), checks.text(text)
+                load(Recording(audio, rate, encoding, channels=channels), channel), given.text(text)
             )
 
         return self._queue(job, on_fault=self._listener.nothing)
@@ -379,34 +378,6 @@ class Call:
         finally:
             self._listener.hearer.baseline.voiceprints = []
             self._runner.apply(HungUp())
-
-    def _catch_up(self, called: str) -> Iterator[tuple[Future[Any], float]]:
-        """What a check must wait for, in turn, each with the seconds that are left."""
-        tool, state = self.policy.guards(called), self._runner.guard.state
-        if tool is None or state.escalated:
-            return
-        deadline = time.monotonic() + self.policy.hearing_seconds
-        yield self._queue(self._listener.catch_up), self.policy.hearing_seconds
-        may_refuse = tool in state.questions_asked or state.questions
-        if (words := self._listener.awaited_words) and (may_refuse or self.policy.tools[tool].reads_words):
-            yield words, max(deadline - time.monotonic(), 0)
-        elif words and "pressure" in self.policy.tools[tool].cues:
-            yield (
-                either(words, min(PRESSURE_SECONDS, self.policy.hearing_seconds)),
-                self.policy.hearing_seconds + 1,
-            )
-
-    def _checked(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
-        given, guarded = checks.arguments(arguments), self.policy.guards(tool)
-        given = as_json(given) if guarded else given
-        return Checked(
-            time=self._runner.now(),
-            position=self._listener.position,
-            tool=tool,
-            arguments=given,
-            conditions=self.policy.work_out(guarded, given, self._facts) if guarded else {},
-            caught_up=caught_up,
-        )
 
     def _decide(self, event: Checked, asked: bool) -> Verdict:
         with self._runner.lock:

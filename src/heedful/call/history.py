@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
 from typing import Any
 
 from heedful.call.call import Call
+from heedful.call.checker import Checker, Wait
 from heedful.guard.action import Action
 from heedful.guard.events import Checked, HandedOver, Released
 from heedful.records import Verdict
@@ -23,6 +23,7 @@ class HistoryCall(Call):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._runner.now = lambda: 0.0
+        self._checker = _HistoryChecker(self._runner, self._listener, self._intake)
 
     def start_afresh(self) -> None:
         """Tells a replay of the log to forget any earlier call that had this id."""
@@ -89,17 +90,19 @@ class HistoryCall(Call):
     def _about(self, action: Action) -> Checked:
         return Checked(time=0, position=self.seconds, tool=action.tool, action=action)
 
-    def _checked(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
-        event = super()._checked(tool, arguments, caught_up)
-        if (guarded := self.policy.guards(tool)) is None:
+
+class _HistoryChecker(Checker):
+    def waits(self, called: str) -> Iterator[Wait]:
+        yield self._intake.queue(self._listener.catch_up), _PATIENCE_SECONDS
+
+    def event(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
+        event = super().event(tool, arguments, caught_up)
+        if (guarded := self._policy.guards(tool)) is None:
             return event
-        action = Action.of(self.policy, guarded, event.arguments, self._runner.guard.language)
+        action = Action.of(self._policy, guarded, event.arguments, self._runner.guard.language)
         return event.model_copy(
             update={"arguments": {}, "action": _by_question(action) if action.exact else action}
         )
-
-    def _catch_up(self, called: str) -> Iterator[tuple[Future[Any], float]]:
-        yield self._queue(self._listener.catch_up), _PATIENCE_SECONDS
 
 
 def _by_question(action: Action) -> Action:

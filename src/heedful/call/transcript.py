@@ -74,8 +74,10 @@ class Transcript:
                 return None
             answer, before = guard.policy.keypad.read(keys), question.state
             self._runner.apply(Pressed(answer=answer))
-            if answer == "yes" and (before == "yes" or question.state != "yes"):
-                return None  # pressed again, or before the question was over
+            if answer == "yes" and question not in guard.state.questions:
+                answer = "unclear"  # a second 1 took the first back
+            elif answer == "yes" and (before == "yes" or question.state != "yes"):
+                return None  # after a spoken yes, or before the question was over
             self._keyed = answer
             return answer
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from heedful.call.checks import warn_of_gaps
+from heedful.call.given import warn_of_gaps
 from heedful.cli.common import POLICY_HELP, Json, complain, emit, writing
 from heedful.errors import DataError, one_line
 from heedful.guard import cases as trial

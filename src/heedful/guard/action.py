@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, Self
 
-from babel.numbers import is_currency
 from pydantic_core import to_jsonable_python
 
 from heedful.errors import DataError, one_line
 from heedful.guard import template
+from heedful.guard.conditions import value_at
 from heedful.guard.language import Language, load
 from heedful.guard.policy import DEFAULT_QUESTION, Policy, Rule
 from heedful.guard.spoken import MAX_DETAILS, MAX_VALUE, Speaker, name_of
@@ -36,10 +37,10 @@ class Action(Record):
     def of(cls, policy: Policy, tool: str, arguments: Arguments, language: Language | None = None) -> Self:
         rule, wording, given = policy.tools[tool], Wording(policy, language or load()), as_json(arguments)
         bound = {name: value for name, value in given.items() if rule.covers(name)}
-        speaker = Speaker(wording.language, _currency(given) or policy.currency)
+        speaker = Speaker(wording.language, _currency(given, bound, policy))
         line = wording.of(rule.question)
         said = {
-            each: speaker.value(_at(each.path, given), each.format)
+            each: speaker.value(value_at(each.path, given), each.format)
             for each in template.placeholders(line)
             if each != ACTION
         }
@@ -104,8 +105,10 @@ class Action(Record):
 def as_json(values: Mapping[str, Any]) -> Arguments:
     """Records, dates and the like become what JSON would make of them."""
     try:
-        return to_jsonable_python(dict(values), fallback=str, bytes_mode="hex", inf_nan_mode="strings")
-    except ValueError as error:
+        return to_jsonable_python(
+            _with_floats(values), fallback=str, bytes_mode="hex", inf_nan_mode="strings"
+        )
+    except (ValueError, RecursionError) as error:
         raise DataError("a tool's arguments are nested too deeply, or hold themselves") from error
 
 
@@ -133,21 +136,24 @@ def _named(filled: dict[Placeholder, str]) -> Values:
     return [(name_of(each.path[0]), text) for each, text in filled.items() if each != ACTION]
 
 
-def _at(path: tuple[str, ...], value: Any) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _paths(value: Any, path: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
     if isinstance(value, dict):
         return [each for key in value for each in _paths(value[key], (*path, key))]
     return [] if value is None else [path]
 
 
-def _currency(arguments: Arguments) -> str | None:
-    code = arguments.get("currency")
-    return code.upper() if isinstance(code, str) and is_currency(code.upper()) else None
+def _currency(arguments: Arguments, bound: Arguments, policy: Policy) -> str | None:
+    """None is named if the tool has its own and a yes would not cover it."""
+    if not arguments.get("currency"):
+        return policy.currency
+    return str(bound["currency"]).strip() if "currency" in bound else None
+
+
+def _with_floats(value: Any) -> Any:
+    """JSON would make text of a Decimal."""
+    if isinstance(value, Mapping):
+        return {key: _with_floats(each) for key, each in value.items()}
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _misbound(rule: Rule, arguments: Arguments) -> bool:

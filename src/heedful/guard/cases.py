@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from heedful.csvfile import read_table
 from heedful.errors import DataError, did_you_mean
 from heedful.guard import language
 from heedful.guard.events import Checked, Heard, Signalled
+from heedful.guard.fields import LANGUAGE_CODE
 from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
 from heedful.records import CUES, Arguments, Decision, Verdict
@@ -22,7 +24,7 @@ _SAMPLES: dict[str | None, str] = {
     "date": "2027-03-01",
     "last4": "000123456789",
 }
-_CUE = re.compile(r"([\w-]+)(?:\s*[=:]\s*(\d*[.,]?\d+))?")
+_CUE = re.compile(r"([\w-]+)(?:\s*[=: ]\s*(\d*[.,]?\d+))?")
 
 
 class Case(NamedTuple):
@@ -65,12 +67,18 @@ def run(policy: Policy, path: Path) -> Iterator[Case]:
             if (expected := row["expect"].lower()) not in get_args(Decision):
                 raise DataError(f"expect must be allow, check or escalate, not {row['expect']!r}")
             tool = known_tool(policy, row["tool"])
+            for name in row.keys() & {"cue", "signal", "signals", *CUES, *policy.signals}:
+                raise DataError(
+                    f"{name} would be taken for an argument: put cues and signals in the column cues"
+                )
+            if not re.fullmatch(LANGUAGE_CODE, code := row.get("language") or "en"):
+                raise DataError(f"the language must be a code such as es, not {code!r}")
             cells = [(name, cell) for name, cell in row.items() if name not in _OWN_COLUMNS and cell]
             values, cues = typed(cells, _names(policy, tool)), _cues(row.get("cues", ""), policy)
         except DataError as error:
             raise DataError(f"{path}, line {line}: {error}") from error
-        verdict = decide(policy, tool, values, cues, row.get("language") or "en")
-        yield Case(line, tool, expected, verdict, row.get("says", ""))
+        verdict = decide(policy, tool, values, cues, code)
+        yield Case(line, tool, expected, verdict, unicodedata.normalize("NFC", row.get("says", "")))
 
 
 def known_tool(policy: Policy, called: str) -> str:
@@ -96,8 +104,8 @@ def typed(cells: Sequence[tuple[str, str]], spellings: Sequence[str] = ()) -> Ar
 
 
 def _value(cell: str) -> Any:
-    if re.fullmatch(r"-?\d+,\d{1,2}", cell):
-        raise DataError(f"write {cell} as {cell.replace(',', '.')}, or in double quotes if it is text")
+    if re.fullmatch(r"-?\d+,\d{1,2}|-?[1-9]\d{0,2}(\.\d{3})+", cell):
+        raise DataError(f"{cell} is ambiguous: write a number with no thousands mark and a decimal point")
     with suppress(ValueError, RecursionError):
         return json.loads(cell.lower() if cell.lower() in ("true", "false") else cell)
     return cell

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -10,7 +10,9 @@ from typing import Any
 MAX_CHARACTERS = 1000
 
 _TEXT = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
-_FIGURE = re.compile(r"\W*\d[\d\W]*")  # as "8,400" or "$5"
+_WHOLE_NUMBER = re.compile(rf"{_TEXT.pattern}|(?<![\w.])(\d+)(?![\w.])")
+_FIGURE = re.compile(r"\W*\d[\d,. ]*\W*")  # as "8,400" or "$5"
+_PATH, _LITERAL = r"(?<![\w.])([A-Za-z_][\w.]*)", r"(true\b|false\b|''|-?\d)"
 # Each is looked for outside quotes.
 _SLIPS = {
     r"(?i)\band\b|(?<!&)&(?!&)": "write && for and",
@@ -25,7 +27,6 @@ _SLIPS = {
     r"[\u2018-\u201d]": "use straight quotes",
     r"\{\w": "write an argument's name without braces",
     r"[<>]=?\s*[\w.]+\s*[<>]": "compare two values at a time, as in 5 < x && x < 9",
-    r"[<>]=?\s*''|''\s*[<>]": "write a number without quotes",
 }
 
 
@@ -34,6 +35,8 @@ def checked(condition: str) -> str:
     bare = _TEXT.sub("''", condition)
     if fix := next((fix for slip, fix in _SLIPS.items() if re.search(slip, bare)), None):
         raise ValueError(f"cannot read {condition!r}: {fix}")
+    if re.search(r"""[<>]=?\s*["'][\d,.]+["']""", condition):
+        raise ValueError(f"cannot read {condition!r}: write a number without quotes")
     try:
         program = _compiled(condition)
     except ValueError as error:
@@ -55,14 +58,34 @@ def names(condition: str) -> list[str]:
 
 def work_out(condition: str, values: Mapping[str, Any]) -> bool | None:
     """None if it cannot be. `values` are as JSON gives them."""
-    # Text is never equal to a number, so `amount == 500` would be false for "500", and no error.
-    compares_text = bool(_TEXT.search(condition))
     used = {name: values[name] for name in names(condition) if name in values}
-    # CEL adds no whole number to a fraction, and LLMs write an amount either way.
-    for number in (_whole, float):
-        if isinstance(result := _result(condition, _usable(used, number, compares_text)), bool):
+    if _mistyped(_TEXT.sub("''", condition), used):
+        return None
+    # CEL adds no whole number to a fraction, and rounds a division of whole ones. So fractions go first.
+    fractional = _WHOLE_NUMBER.sub(lambda found: f"{found[1]}.0" if found[1] else found[0], condition)
+    for source, number in ((fractional, float), (condition, _whole)):
+        if isinstance(result := _result(source, _usable(used, number)), bool):
             return result
     return None
+
+
+def value_at(path: Iterable[str], value: Any) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _mistyped(bare: str, values: dict[str, Any]) -> bool:
+    """CEL finds 1 unequal to true, and "8400" less than "900", where it might have refused."""
+    compared = re.findall(rf"{_PATH}\s*[!=]=\s*{_LITERAL}", bare)
+    compared += [pair[::-1] for pair in re.findall(rf"{_LITERAL}[\d.]*\s*[!=]=\s*{_PATH}", bare)]
+    for path, literal in compared:
+        kinds = (bool,) if literal in ("true", "false") else (str,) if literal == "''" else (int, float)
+        if (value := value_at(path.split("."), values)) is not None and type(value) not in kinds:
+            return True
+    ordered = re.findall(rf"{_PATH}\s*[<>+]", bare) + re.findall(rf"[<>+]=?\s*{_PATH}", bare)
+    found = (value_at(path.split("."), values) for path in ordered)
+    return any(isinstance(value, str) and _FIGURE.fullmatch(value) for value in found)
 
 
 def _result(condition: str, values: Mapping[str, Any]) -> object:
@@ -71,16 +94,14 @@ def _result(condition: str, values: Mapping[str, Any]) -> object:
     return None
 
 
-def _usable(value: Any, number: Any, compares_text: bool) -> Any:
+def _usable(value: Any, number: Any) -> Any:
     """Leaves out what is empty or no proper number, so that a condition on it fails."""
     if isinstance(value, dict):
-        items = ((key, _usable(each, number, compares_text)) for key, each in value.items())
+        items = ((key, _usable(each, number)) for key, each in value.items())
         return {key: each for key, each in items if each is not None}
     if isinstance(value, list):
-        return [_usable(each, number, compares_text) for each in value]
-    if isinstance(value, str):
-        return None if not compares_text and _FIGURE.fullmatch(value) else value
-    if isinstance(value, bool) or value is None:
+        return [_usable(each, number) for each in value]
+    if isinstance(value, str | bool) or value is None:
         return value
     return number(value) if abs(value) < 2**63 and math.isfinite(value) else None
 

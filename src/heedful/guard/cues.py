@@ -12,6 +12,7 @@ from heedful.records import CUES, Cue, Reading, State, Turn
 _SHORT_OF_DISTRESS = 0.6  # a voice this far short of distress is still disappointed
 _BEYOND_RELUCTANCE = 0.7  # disgust this far past reluctance is frustration too
 _AGREEABLE_WORDS = 1.5
+_FAINT = 0.1  # a share; under it, the kind of pressure is noise, and would only hint at the words in a log
 _SHORT_REPLY = 12  # words; in a longer turn, fillers and pauses are only thinking
 
 
@@ -46,7 +47,7 @@ def as_event(reading: Reading, turn: Turn, began: float) -> Heard:
         began=began,
         heard=turn.state != "unknown",
         cues=turn.cues,
-        pressure=reading.pressure,
+        pressure=reading.pressure if turn.cues["pressure"] > _FAINT else None,
         speech_seconds=turn.prosody.speech_seconds if reading.spoken else 0,
     )
 

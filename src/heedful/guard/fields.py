@@ -17,20 +17,28 @@ from heedful.guard import conditions
 from heedful.records import Record
 
 MAX_LINE = 1000
+LANGUAGE_CODE = r"^[a-zA-Z]{2,3}([-_][a-zA-Z0-9]{2,8}){0,2}$"
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+NAMES = BeforeValidator(lambda value: re.split(r"\s*,\s*", value) if isinstance(value, str) else value)
 
 
 def _line(line: Any) -> Any:
     """Checked here, since pydantic would report each half of the union apart."""
     by_language = isinstance(line, dict) and line
     for tag, text in line.items() if by_language else [("", line)]:
-        if by_language and not re.fullmatch(r"[a-zA-Z]{2,3}([-_]\w+)*", tag):
+        if by_language and not re.fullmatch(LANGUAGE_CODE, tag):
             raise Mistake("not a language's code, such as en or es-MX", tag)
         if not (isinstance(text, str) and text.strip() and len(text) <= MAX_LINE):
             raise Mistake(f"it must be text, of 1 to {MAX_LINE} characters", *filter(None, [tag]))
     return {tag.lower().replace("_", "-"): text for tag, text in line.items()} if by_language else line
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,49}", name):
+        raise ValueError(f"unknown value {name[:50]!r}: write each name apart, in letters, digits and _")
+    return name
 
 
 def _currency(code: str) -> str:
@@ -49,7 +57,7 @@ def _condition(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,49}$"), ANY_CASE]
+Name = Annotated[str, AfterValidator(_name), ANY_CASE]
 Sentence = Annotated[str, Field(pattern=r"\S", max_length=MAX_LINE)]
 Line = Annotated[str | dict[str, str], BeforeValidator(_line)]  # for every language, or by its code
 Threshold = Annotated[float, Field(strict=True, gt=0, le=1)]

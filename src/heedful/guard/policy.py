@@ -17,6 +17,7 @@ from heedful.errors import Mistake, PolicyError, did_you_mean
 from heedful.guard import conditions, template
 from heedful.guard.fields import (
     ANY_CASE,
+    NAMES,
     ONE_OR_MANY,
     Condition,
     Currency,
@@ -48,10 +49,10 @@ _SLOTS: dict[LineName, list[str]] = {"plainer": ["action"], "put_off": ["wait"]}
 class Rule(Versioned):
     """What holds one tool."""
 
-    cues: Annotated[list[Name], ONE_OR_MANY] = []  # and signals
+    cues: Annotated[list[Name], NAMES] = []  # and signals
     action: Line | None = None  # completes "before I ..."; by default the tool's name
     question: Line = DEFAULT_QUESTION
-    binds: Annotated[list[str], ONE_OR_MANY] | None = None  # the arguments a yes covers; by default all
+    binds: Annotated[list[str], NAMES] | None = None  # the arguments a yes covers; by default all
     on_cue: Annotated[Literal["check", "escalate"], ANY_CASE] = "check"
     on_unheard: Annotated[Decision, ANY_CASE] = "check"
     when: Condition | None = None  # cues hold it only then
@@ -84,9 +85,18 @@ class Rule(Versioned):
         spoken = {each.path[0] for each in self.placeholders}
         return argument in spoken or (argument == "currency" and bool(spoken))
 
+    def refuse_slips(self, *place: str) -> None:
+        """Those that version 1 let pass."""
+        if any(map(template.has_stray_brace, texts(self.question))):
+            raise Mistake("a brace has no partner", *place, "question")
+        if any(re.search("[{}]", text) for text in texts(self.action or "")):
+            raise Mistake("placeholders belong in the question", *place, "action")
+        for name in (name for name in self.binds or () if "." in name):
+            raise Mistake(f"an argument binds whole: write {name.partition('.')[0]!r}", *place, "binds")
+
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
-        if not (self.cues or self.always):
+        if not self.cues and self.always in (None, "false"):
             raise Mistake('nothing holds this tool: add cues = ["fear"], or always', "cues")
         if self.when and not self.cues:
             raise Mistake(
@@ -114,14 +124,15 @@ class Keypad(Record):
     duress: Key | None = None  # never spoken of
 
     def read(self, keys: str) -> Answer:
-        """Several keys, such as a PIN, are no answer. A closing # is allowed."""
+        """Several keys, such as a PIN, are no answer, but any key other than 1 may be repeated."""
         meanings: dict[str | None, Answer] = {
             "1": "yes",
             "2": "no",
             self.person: "person",
             self.duress: "duress",
         }
-        return meanings.get(keys.rstrip("#"), "unclear")
+        keys = keys.rstrip("#")
+        return meanings.get(keys[:1] if set(keys) <= {keys[:1]} - {"1"} else keys, "unclear")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -144,8 +155,8 @@ class Policy(Versioned):
         "This step needs a colleague, and nobody is free right now, so I have not made any change. "
         "I can help with anything else, and you can call us back at any time."
     )
-    signals: Annotated[list[Name], ONE_OR_MANY] = []  # the host's own evidence, which acts as cues do
-    facts: Annotated[list[str], ONE_OR_MANY] = []  # names in conditions that only the host may set
+    signals: Annotated[list[Name], NAMES] = []  # the host's own evidence, which acts as cues do
+    facts: Annotated[list[str], NAMES] = []  # names in conditions that only the host may set
     currency: Currency | None = None
     keypad: Keypad = Keypad()
     lines: dict[Annotated[LineName, ANY_CASE], Line] = {}
@@ -255,6 +266,8 @@ class Policy(Versioned):
     def _keeps_to_its_version(self) -> Self:
         """Version 2 has other defaults, so a policy must say that it means it."""
         if self.version > 1:
+            for tool, rule in self.tools.items():
+                rule.refuse_slips("tools", tool)
             return self
         for tool, rule in self.tools.items():
             if isinstance(rule.question, str) and re.findall(r"\{.*?\}", rule.question) != ["{action}"]:

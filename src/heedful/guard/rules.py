@@ -53,8 +53,7 @@ class Guard:
             self.apply(DeadlinePassed())
         action = self._action(tool, event)
         if state.escalation is not None:
-            put_off = state.escalation.put_off and _put_off(action, state.escalation.put_off.until)
-            return state.escalation.model_copy(update={"tool": tool, "put_off": put_off})
+            return self._standing(state.escalation, action)
         self._end([each for each in state.agreed if event.time >= each.deadline], "unused")
 
         earlier = next((each for each in state.questions if each.action.key == action.key), None)
@@ -125,6 +124,8 @@ class Guard:
                 state.void_due = False
             case Voided():
                 state.void_due = True
+                for each in state.questions if not event.interrupted else ():
+                    each.passed_over = True
                 if event.interrupted:  # the yes may be what cut it off, and so be to something else
                     self._end(state.agreed, "withdrawn")
                 if event.interrupted or not state.words_due:
@@ -166,16 +167,17 @@ class Guard:
         state, rule = self.state, self.policy.tools[action.tool]
         minded = bool(rule.cues) and event.meets(rule.when, True)
         if minded and (cues := self.holding(action.tool)):
-            return rule.on_cue, f"heard {' and '.join(cues)} in this call"
+            return rule.on_cue, f"heard {' and '.join(cues)} in this call{_unknown(rule.when, event)}"
         unheard = "some audio was lost" if state.lost else state.memory.unheard
         if not event.caught_up:
             unheard = "the latest speech was not heard in time"
         if minded and unheard and rule.on_unheard != "allow":
             return rule.on_unheard, unheard
         if event.meets(rule.always, False):
-            known = "" if rule.always in event.conditions else ", which could not be worked out"
-            return "check", "the policy always asks" + f" when {rule.always}{known}" * (rule.always != "true")
-        if (minded and action.tool in state.questions_asked) or action.key in state.held:
+            when = "" if rule.always == "true" else f" when {rule.always}"
+            return "check", f"the policy always asks{when}{_unknown(rule.always, event)}"
+        refused = any(each.state == "no" and each.action.tool == action.tool for each in state.questions)
+        if (minded and action.tool in state.questions_asked) or refused or action.key in state.held:
             return "check", "this was held earlier, and the caller has not agreed to it since"
         if rule.when and not minded:
             return "allow", f"cues hold this tool only when {rule.when}"
@@ -225,7 +227,9 @@ class Guard:
         refused.insisted += 1
         if refused.insisted > MAX_INSISTING:
             return self._escalate(
-                refused.action, "the agent kept calling for an action that the caller had refused"
+                refused.action,
+                "the agent kept calling for an action that the caller had refused",
+                answer=answer,
             )
         return self._held(tool, _REFUSED[answer], self.wording.line(answer), answer)
 
@@ -237,7 +241,6 @@ class Guard:
     def _void(self) -> None:
         for each in self.state.questions if self.state.void_due else ():
             each.state, each.spoken_at = "made" if each.state == "spoken" else each.state, None
-            each.passed_over = True
         self.state.void_due = False
 
     # Answers
@@ -263,7 +266,9 @@ class Guard:
     def _answer(self, question: Question, turn: Heard, cues: list[Cue]) -> None:
         after = question.spoken_at is not None and turn.began >= question.spoken_at
         if after and cues:
-            self._escalate(question.action, f"heard {' and '.join(cues)} in the answer", "cue")
+            self._escalate(
+                question.action, f"heard {' and '.join(cues)} in the answer", "cue", _if_refusal(turn)
+            )
         elif turn.answer in ("no", "change"):  # these count even if typed, or said over the question
             self._refuse(question, turn.answer)
         elif not (turn.heard and turn.speech_seconds):  # what we missed may have been a "don't"
@@ -280,7 +285,7 @@ class Guard:
             self._escalate(question.action, _URGENT[answer], answer, answer)
         elif answer == "no":
             self._refuse(question, answer)
-        elif answer == "yes":
+        elif answer == "yes" and not question.by_key:
             if question.open and question.spoken_at is not None:
                 self._agree(question, by_key=True)
         elif question.state == "yes":  # so the 1 began a longer number
@@ -326,13 +331,28 @@ class Guard:
         state.questions = []
         say, put_off = self.wording.of(self.policy.handover), None
         if action and action.put_off_until is not None:
-            hours = self.policy.tools[action.tool].cool_off_hours or 0
-            say, put_off = self.wording.put_off(hours), _put_off(action, action.put_off_until)
+            say, put_off = self._put_off(action, refused=answer in ("no", "change"))
         tool, cues = (action.tool, self.holding(action.tool)) if action else ("", [])
         state.escalation = Verdict(
             decision="escalate", tool=tool, reason=reason, say=say, cues=cues, answer=answer, put_off=put_off
         )
         return state.escalation
+
+    def _standing(self, escalation: Verdict, action: Action) -> Verdict:
+        """For a tool that is called after the call has escalated."""
+        if escalation.put_off is None:
+            return escalation.model_copy(update={"tool": action.tool})
+        if action.tool == escalation.tool:
+            action = action.model_copy(update={"put_off_until": escalation.put_off.until})
+        say, put_off = self._put_off(action)
+        return escalation.model_copy(update={"tool": action.tool, "say": say, "put_off": put_off})
+
+    def _put_off(self, action: Action, refused: bool = False) -> tuple[str, PutOff | None]:
+        """With nobody to hand over to: the line, and what the host may take up later."""
+        if refused or action.put_off_until is None:
+            return self.wording.of(self.policy.nobody_free), None
+        line = self.wording.put_off(self.policy.tools[action.tool].cool_off_hours or 0)
+        return line, PutOff(until=action.put_off_until, arguments=action.arguments or {})
 
     def _end(self, questions: list[Question], ending: Ending) -> None:
         for question in questions:
@@ -344,8 +364,16 @@ class Guard:
         self.outcomes.append(Outcome(question=question.id, tool=action.tool, action=action.key, ended=ending))
 
 
-def _put_off(action: Action, until: float) -> PutOff:
-    return PutOff(until=until, arguments=action.arguments or {})
+def _unknown(condition: str | None, event: Checked) -> str:
+    return (
+        f", and {condition} could not be worked out"
+        if condition and condition not in event.conditions
+        else ""
+    )
+
+
+def _if_refusal(turn: Heard) -> Answer | None:
+    return turn.answer if turn.answer in ("no", "change") else None
 
 
 def _unanswered(question: Question) -> Ending:

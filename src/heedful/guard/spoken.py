@@ -21,21 +21,13 @@ MAX_DETAILS = 400
 _UNSPEAKABLE = re.compile(r"(?<!\d)[,:]|[,:](?!\d)|\.(?![a-z\d])|(?<![^\W_])\.(?!\d)|[^\w\s.,:'&@/#%+$£€¥-]")
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,9})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?")
-_OPAQUE = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])(?:[\da-fA-F-]{16,}|[\w+/=-]{24,})")
-_SECRETS = {
-    "key",
-    "token",
-    "secret",
-    "password",
-    "pin",
-    "cvv",
-    "otp",
-    "nonce",
-    "hash",
-    "digest",
-    "uuid",
-    "guid",
-}
+_OPAQUE = re.compile(r"[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}|(?=.*[a-f])(?=.*\d)[\da-f]{16,}")
+# The names of secrets, and of what only programs care about.
+_PRIVATE = re.compile(
+    r"\b(token|secret|password|passcode|pin|cvv|otp|nonce|hash|digest|signature|uuid|guid|idempotency)\b"
+    r"|^key$|\b(api|access|request|trace|session|call|correlation|dedupe?) (key|id)$"
+)
+_NOTHING = ("none", "null")
 _ACCOUNTS, _CENTS = {"account", "acct", "card", "iban", "routing", "ssn"}, {"cents", "pence"}
 _LONG_ACCOUNT = 8  # digits
 
@@ -51,7 +43,8 @@ class Speaker:
 
     def value(self, value: Any, format: str | None = None) -> Spoken:
         """A value that does not fit its format is said as it is, but cents are never said as whole units."""
-        if format == "last4" and len(characters := re.sub(r"[\W_]", "", _scalar(value))) >= 4:
+        characters = re.sub(r"[\W_]", "", _scalar(value))
+        if format == "last4" and len(characters) >= 4 and not characters.isalpha():
             return Spoken(
                 " ".join(characters[-4:]) if not characters[-4:].isdigit() else characters[-4:], False
             )
@@ -68,6 +61,10 @@ class Speaker:
             return Spoken(
                 self._joined([f"{name} {text}".strip() for name, text in parts])[:MAX_DETAILS], False
             )
+        if isinstance(value, float) and _NUMBER.fullmatch(_scalar(value)):
+            return Spoken(
+                _scalar(value).replace(".", numbers.get_decimal_symbol(self._language.locale)), True
+            )
         text = plain(_scalar(value))
         return Spoken(text[:MAX_VALUE].strip(), text == _scalar(value) and len(text) <= MAX_VALUE)
 
@@ -81,11 +78,12 @@ class Speaker:
             if said.text and (room := room - len(name) - len(said.text) - 3) >= 0:
                 kept.add(index)
         exact = room >= 0 and all(said.exact for _, said in found)
-        return [(found[index][0], found[index][1].text) for index in sorted(kept)], exact
+        named = (found[index] for index in sorted(kept))
+        return [(self._language.translate(name) or name, said.text) for name, said in named], exact
 
     def _details(self, name: str, value: Any) -> Iterator[tuple[str, Spoken]]:
         words, text = name.lower().split() or [""], _scalar(value)
-        if words[-1] in _SECRETS:
+        if _PRIVATE.search(name.lower()) or text.lower() in _NOTHING:
             yield name, Spoken("", value is None)
         elif isinstance(value, dict):
             for key in sorted(value):
@@ -96,22 +94,29 @@ class Speaker:
                 yield from self._details(name, each)
         elif words[-1] in _CENTS and _NUMBER.fullmatch(text):
             yield " ".join(name.split()[:-1]).removesuffix(" in") or "amount", self.value(value, "cents")
-        elif _ACCOUNTS.intersection(words) and _is_account_number(text):
+        elif (
+            _ACCOUNTS.intersection(words)
+            and words[-1] not in ("balance", "limit", "amount")
+            and _is_account_number(text)
+        ):
             digits = self.value(value, "last4").text
             yield name, Spoken(self._language.spoken["ending"].replace("{digits}", digits), False)
-        elif _OPAQUE.fullmatch(text) and not _ISO_DATE.fullmatch(text):
+        elif _OPAQUE.fullmatch(text):
             yield name, Spoken("", False)
         else:
             yield name, self.value(value, "date")
 
     def _money(self, amount: Decimal, in_cents: bool) -> Spoken:
-        currency, locale = self._currency, self._language.locale
+        given, locale = self._currency or "", self._language.locale
+        currency = given.upper() if numbers.is_currency(given.upper()) else None
         places = numbers.get_currency_precision(currency) if currency else 2
         amount = amount.scaleb(-places) if in_cents else amount
         places = 0 if amount == int(amount) else max(places, -int(amount.normalize().as_tuple().exponent))
         digits = f"#,##0.{'0' * places}".rstrip(".")
         if not currency:
-            return Spoken(numbers.format_decimal(amount, digits, locale), True)
+            return Spoken(
+                f"{numbers.format_decimal(amount, digits, locale)} {plain(given)[:20]}".strip(), True
+            )
         if self._language.spoken["money"] == "symbol":
             return Spoken(numbers.format_currency(amount, currency, f"¤{digits}", locale, False), True)
         return Spoken(numbers.format_currency(amount, currency, digits, locale, False, "name"), True)

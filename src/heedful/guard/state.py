@@ -94,4 +94,4 @@ class GuardState(Mutable):
     def keyed(self) -> Question | None:
         """The question that keys would answer."""
         topic = self.topic
-        return topic if topic and not (topic.refused or topic.passed_over or self.void_due) else None
+        return topic if topic and not (topic.refused or topic.passed_over) else None

@@ -29,6 +29,10 @@ def placeholders(line: str) -> list[Placeholder]:
     return found
 
 
+def has_stray_brace(line: str) -> bool:
+    return bool(re.search("[{}]", _BRACES.sub("", line)))
+
+
 def fill(line: str, spoken: Callable[[Placeholder], str]) -> str:
     """In one pass, so that braces in a value stay text."""
     return _BRACES.sub(lambda braces: spoken(_parsed(braces[1])), line)

@@ -87,8 +87,8 @@ def differences(first: Voiceprint, second: Voiceprint) -> list[float]:
 def stranger(turn: Sequence[Voiceprint], earlier: Sequence[Voiceprint], model: Heads) -> float:
     """The log-odds, up to a constant, that some phrase is in none of the voices taken for the caller's.
 
-    Those are the `earlier` ones and, for every phrase but itself, the turn's loudest. Between turns, only calm
-    speech is compared: a frightened caller's own calm answer would often be taken for somebody else's.
+    Those are the `earlier` ones and, for every phrase but itself, the turn's loudest. Between turns, only
+    calm speech is compared: a frightened caller's own calm answer would often be taken for somebody else's.
     """
     strongest = ABSENT
     for index, phrase in enumerate(turn):

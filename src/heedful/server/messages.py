@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter
 
 from heedful.call.listener import MAX_TEXT
+from heedful.guard.fields import LANGUAGE_CODE
 from heedful.records import Record
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
-LanguageCode = Annotated[str, Field(pattern=r"^[a-zA-Z]{2,3}([-_][a-zA-Z0-9]{2,8}){0,2}$")]
+LanguageCode = Annotated[str, Field(pattern=LANGUAGE_CODE)]
 
 
 class Check(Record):

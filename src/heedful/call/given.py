@@ -8,6 +8,8 @@ from typing import Any
 
 from heedful.call.listener import MAX_TEXT
 from heedful.errors import DataError, did_you_mean
+from heedful.guard import conditions
+from heedful.guard.action import as_json
 from heedful.guard.events import Signalled
 from heedful.guard.policy import Policy
 from heedful.guard.wording import Wording
@@ -22,10 +24,20 @@ def text(words: str | None) -> str | None:
     return words
 
 
-def arguments(given: Mapping[str, Any] | None) -> Arguments:
-    if given and isinstance(given, str | bytes):
-        raise DataError(f"a tool's arguments must be a dict, not {type(given).__name__}: parse JSON first")
-    return dict(given or {})
+def arguments(values: Mapping[str, Any] | None) -> Arguments:
+    if values and isinstance(values, str | bytes):
+        raise DataError(f"a tool's arguments must be a dict, not {type(values).__name__}: parse JSON first")
+    return dict(values or {})
+
+
+def facts(given: Mapping[str, Any], policy: Policy) -> Arguments:
+    """A misspelt one would leave the real one as it was."""
+    written = (condition for rule in policy.tools.values() for condition in rule.conditions)
+    known = {*policy.facts, *(name for condition in written for name in conditions.names(condition))}
+    for name in given.keys() - known:
+        if fix := did_you_mean(str(name), known - given.keys()):
+            warnings.warn(f"the policy {policy.name!r} uses no fact {name!r}{fix}", stacklevel=3)
+    return as_json(given)
 
 
 def keys(pressed: str) -> str:
