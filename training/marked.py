@@ -22,7 +22,7 @@ class Recipe(NamedTuple):
 # Chosen on the dev split, nEMO, ASED, AMI and the coffee orders.
 RECIPES = {
     "fearful": Recipe(2, 0.00004, 0.2, voiced=True, handset=True),
-    "sad": Recipe(4, 0.0005, 0, voiced=True, handset=True),
+    "sad": Recipe(3, 0.001, 0.1, handset=True),
     "angry": Recipe(3, 0.002, 0.8),
     "disgusted": Recipe(4, 0.0005, 0.4, voiced=True, handset=True),
 }

@@ -8,10 +8,10 @@ from statistics import NormalDist
 import numpy as np
 
 from heedful.audio.degrade import telephone
-from heedful.hearing import deep, second_listen, speakers
+from heedful.hearing import deep, second_listen
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.heads import MARKED, MAX_CALM_TURNS, SCORES, Heads, softmax
-from heedful.hearing.reading import Measured, evidence, marked, measure
+from heedful.hearing.reading import Measured, evidence, marked, measure, voice_evidence
 from heedful.records import EMOTIONS
 from training.corpus import Corpus, Row
 
@@ -21,15 +21,17 @@ FIELDS = (
     "score_scales",
     "marked_spreads",
     "speaker_thresholds",
+    "answer_threshold",
     "deep_bias",
 )
 
 # The share of ordinary telephone turns that may pass each threshold.
 FALSE_RATES = {"angry": 0.002, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.02}
 # So rare a share is one clip of the dev calls. These scores are near enough normal to use every stretch.
-FALSE_STRETCHES = {"fearful": 0.001, "sad": 0.003}
+FALSE_STRETCHES = {"fearful": 0.0015, "sad": 0.003}
 FALSE_SOBS = 0.003
-FALSE_STRANGERS, FALSE_OVERLAPS, FALSE_ANSWERS = 0.002, 0.005, 0.02
+FALSE_VOICES = (0.003, 0.0015, 0.0005)  # over the caller, beside them, and in their place
+FALSE_ANSWERS = 0.02  # taken for somebody else's
 SUSPECTS = 0.2  # the share of ordinary turns against which the deep score is set
 FALSE_LAUGHS = 0.11
 LOG_ODDS_PER_DEVIATION = 2.0
@@ -74,10 +76,17 @@ def choose(heads: Heads, clips: list[Clip]) -> Heads:
         score_thresholds=np.array([thresholds[name] for name in SCORES]),
         score_scales=np.array([scales.get(name, SOB_SCALE) for name in SCORES]),
     )
-    strangers = [score for call in _calls(clips) for score in _strangers(heads, call)]
-    overlap = np.quantile([measured.overlap for measured in phone], 1 - FALSE_OVERLAPS)
-    flagged, doubted = np.quantile(strangers, [1 - FALSE_STRANGERS, 1 - FALSE_ANSWERS])
-    return replace(heads, speaker_thresholds=np.array([flagged, overlap, doubted]))
+    # A speaker's calls are run together: their different handsets stand in for a line that changes.
+    voices = np.array(
+        [row for call in _calls(clips, by_speaker=True) for row in _voice_evidence(heads, call)]
+    )
+    return replace(
+        heads,
+        speaker_thresholds=np.array(
+            [np.quantile(each, 1 - rate) for each, rate in zip(voices.T, FALSE_VOICES, strict=True)]
+        ),
+        answer_threshold=np.quantile(voices[:, -1], 1 - FALSE_ANSWERS),
+    )
 
 
 def suspects(heads: Heads, clips: list[Clip]) -> list[Row]:
@@ -104,21 +113,21 @@ def scale_deep(heads: Heads, features: list[np.ndarray]) -> Heads:
     )
 
 
-def _strangers(heads: Heads, call: list[Measured]) -> Iterator[float]:
+def _voice_evidence(heads: Heads, call: list[Measured]) -> Iterator[np.ndarray]:
     baseline = Baseline()
     for turn in call:
-        voiceprints = [speakers.voiceprint(phrase, heads) for phrase in turn.phrases]
-        yield speakers.stranger(voiceprints, baseline.voices(heads), heads)
+        raw, voiceprints = voice_evidence(heads, turn, baseline)
+        yield raw
         if voiceprints:
             baseline.learn_voice(heads, voiceprints[0])
 
 
-def _calls(clips: list[Clip]) -> list[list[Measured]]:
+def _calls(clips: list[Clip], by_speaker: bool = False) -> list[list[Measured]]:
     """Each real call, forwards and backwards: these all open with single words, and others will not."""
     calls = defaultdict(list)
     for row, by_phone, measured in clips:
         if row["corpus"] == "phone":
-            calls[row["path"].rpartition("_")[0], by_phone].append(measured)
+            calls[row["speaker"] if by_speaker else row["path"].rpartition("_")[0], by_phone].append(measured)
     return [call[::step] for call in calls.values() for step in (1, -1)]
 
 

@@ -12,7 +12,7 @@ from heedful.audio.turns import Segment
 from heedful.call.deep_listen import DeepListen
 from heedful.errors import DataError, explain
 from heedful.guard import language
-from heedful.hearing import deep, pressure, second_listen
+from heedful.hearing import deep, pressure, second_listen, segmentation
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.reading import Measured, judge, measure, worded
 from heedful.hearing.words import DEFAULT_RECOGNISER, transcribe
@@ -114,6 +114,7 @@ def warm_up(recogniser: str | None = DEFAULT_RECOGNISER, hearing: Hearing = "def
     measure(noise)
     has_speech(noise, from_seconds=0)  # `measure` needs the speech detector only for what may be speech
     pressure.find("Hello.")
+    segmentation.two_speakers(noise)
     if recogniser:
         load_recogniser(recogniser)
     if hearing == "deep":

@@ -38,7 +38,8 @@ class Heads:
     voiceprint_centre: Floats  # (dimensions,)
     stranger_weights: Floats  # of `speakers.differences`
     overlap_weights: Floats  # (features,), for two people talking at once
-    speaker_thresholds: Floats  # of a stranger, of an overlap, and of a stranger who answers a question
+    speaker_thresholds: Floats  # of each of `voice_evidence`
+    answer_threshold: Floats  # of the last of those, for an answer to a question
 
     @cached_property
     def version(self) -> str:

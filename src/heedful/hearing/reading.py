@@ -31,6 +31,7 @@ class Measured:
     stretches: list[Stretch]
     phrases: list[speakers.Phrase]
     overlap: float
+    second_opinion: float  # on whether its phrases are by two people
     sounds: Sounds
     prosody: Prosody
     loud_db: float
@@ -48,10 +49,12 @@ def measure(samples: Floats, known_speech: bool = False, model: Heads | None = N
     spoken = heard.speech_seconds >= _SHORTEST_WORD_SECONDS and named.speech > _LIKELY_SPEECH
     if spoken and not known_speech and named.speech <= _SURELY_SPEECH:
         spoken = has_speech(samples, from_seconds=spectrum.offset)
+    phrases = speakers.phrases(features, named.talk, track, spectrum.loud_db)
     return Measured(
         features=features.mean()[0],
         stretches=stretches.split(features, named.own, track),
-        phrases=speakers.phrases(features, named.talk, track, spectrum.loud_db),
+        phrases=phrases,
+        second_opinion=speakers.second_opinion(phrases, spectrum.samples, model),
         overlap=speakers.overlap(features, model),
         sounds=named,
         prosody=heard,
@@ -128,16 +131,25 @@ def evidence(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
     return np.array([raw[name] for name in SCORES], np.float32)
 
 
+def voice_evidence(
+    model: Heads, measured: Measured, baseline: Baseline
+) -> tuple[Floats, list[speakers.Voiceprint]]:
+    """Of somebody speaking over the caller, beside them, and in their place; and the turn's voiceprints."""
+    turn, earlier = (
+        [speakers.voiceprint(phrase, model) for phrase in measured.phrases],
+        baseline.voices(model),
+    )
+    beside = speakers.beside(turn, earlier, model) + measured.second_opinion
+    return np.array([measured.overlap, beside, speakers.instead(turn, earlier, model)], np.float32), turn
+
+
 def _other_voices(model: Heads, measured: Measured, baseline: Baseline) -> dict[str, float]:
     """A doubt that is too faint to flag is enough to ask a question again."""
-    voiceprints = [speakers.voiceprint(phrase, model) for phrase in measured.phrases]
-    stranger = speakers.stranger(voiceprints, baseline.voices(model), model)
-    flagged, overlapping, doubted = (
-        np.array([stranger, measured.overlap, stranger]) - model.speaker_thresholds
-    ).tolist()
-    if voiceprints and flagged < 0:
+    raw, voiceprints = voice_evidence(model, measured, baseline)
+    second = float((raw - model.speaker_thresholds).max())
+    if voiceprints and second < 0:
         baseline.learn_voice(model, voiceprints[0])
-    return {"second_voice": max(flagged, overlapping), "other_voice": max(doubted, overlapping)}
+    return {"second_voice": second, "other_voice": max(second, float(raw[-1] - model.answer_threshold))}
 
 
 def _obscured(measured: Measured, baseline: Baseline) -> Literal["garbled", "noise"] | None:

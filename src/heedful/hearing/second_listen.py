@@ -13,7 +13,7 @@ from heedful.records import Floats, Reading
 
 # In standard deviations of ordinary callers' scores:
 SUSPICIOUS = 1.6  # a stretch no further than this under the threshold gets a second listen
-AGREEING = 1.5  # the deep score that leaves the first as it is
+AGREEING = 0.5  # the deep score that leaves the first as it is
 TRUST = 0.2  # how far each deviation from that moves it
 
 _FEAR = MARKED.index("fearful")

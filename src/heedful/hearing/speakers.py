@@ -4,20 +4,26 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from heedful.hearing import stretches, voice
+from heedful.hearing import segmentation, stretches, voice
 from heedful.hearing.heads import MARKED, Heads
 from heedful.hearing.pitch import Pitch
+from heedful.hearing.spectrum import FRAME_RATE, cut
 from heedful.records import Floats, Record
 
 ABSENT = -10.0
-DISTANT_DB = 17  # a voice further than this under the caller's is not at the telephone
+DISTANT_DB = 18  # a voice further than this under the caller's is not at the telephone
 _LOUDER_DB = 8  # a voice this far over an earlier one is the caller, whoever that was
 _SHORTEST_SECONDS = 0.15  # with a pitch
-_CALM_MARGIN = 1.3  # standard deviations under every marked threshold
+_CALM_MARGIN = 0.8  # standard deviations under the thresholds of fear and of anger, which change a voice most
+_AROUSED = [MARKED.index("fearful"), MARKED.index("angry")]
+_WINDOW = 10 * FRAME_RATE  # frames that the segmentation model hears at most
 # In log-odds:
 _QUIETER, _QUIETEST_DB = 0.15, 12  # for each dB by which a phrase is quieter, as somebody further off is
-_MOOD_DOUBT = 3.5  # emotion changes a voice as much as another speaker does
+_SUSPICIOUS = 3.0  # only phrases this unlike are worth the segmentation model's time
+_UNSUSPECTED = -3.0  # stands for its word on the others
+_MOOD_DOUBT = 5.0  # emotion changes a voice as much as another speaker does
 _SHORT_DOUBT, _MANY_DOUBT = 4.0, 0.5  # of an overlap, as `stretches` has them of a cue
 
 
@@ -26,6 +32,7 @@ class Phrase(NamedTuple):
     voiced_seconds: float
     semitones: float
     level_db: float
+    frames: NDArray[np.intp]  # of the spectrum
 
 
 class Voiceprint(Record):
@@ -46,6 +53,7 @@ def phrases(features: voice.Features, talk: voice.Blocks, pitch: Pitch, loud_db:
             float(features.seconds(blocks)[1]),
             pitch.median(features.frames(blocks)),
             loud_db + float(features.levels_db[blocks].max()),
+            features.frames(blocks),
         )
         for blocks in features.by_phrase(talk)
     ]
@@ -62,17 +70,36 @@ def overlap(features: voice.Features, model: Heads) -> float:
     return float(np.einsum("wf,f->w", means, model.overlap_weights).max() - doubt)
 
 
+def second_opinion(turn: Sequence[Phrase], samples: Floats, model: Heads) -> float:
+    """The segmentation model's, on the loudest phrase and the one least like it, in a spectrum's samples."""
+    if len(turn) < 2:
+        return _UNSUSPECTED
+    loudest, *others = (_voiceprint(phrase, model) for phrase in turn)
+    unlike = [_unlike(loudest, other, model) for other in others]
+    if max(unlike) < _SUSPICIOUS:
+        return _UNSUSPECTED
+    both = np.concatenate([turn[0].frames, turn[1 + int(np.argmax(unlike))].frames])
+    frames = np.arange(both.min(), both.max() + 1)
+    return segmentation.two_speakers(
+        cut(samples, np.union1d(frames[: _WINDOW // 2], frames[-_WINDOW // 2 :]))
+    )
+
+
 def voiceprint(phrase: Phrase, model: Heads) -> Voiceprint:
     sounding, voiced = phrase.features
     marked = model.marked(sounding, voiced, model.emotion_logits(sounding))
-    calm = (marked < model.score_thresholds[: len(MARKED)] - _CALM_MARGIN * model.marked_spreads).all()
+    calm = marked < model.score_thresholds[: len(MARKED)] - _CALM_MARGIN * model.marked_spreads
+    return _voiceprint(phrase, model).model_copy(update={"calm": bool(calm[_AROUSED].all())})
+
+
+def _voiceprint(phrase: Phrase, model: Heads) -> Voiceprint:
+    voiced = phrase.features[1]
     vector = np.einsum("f,fd->d", voiced[: len(model.voiceprint_weights)], model.voiceprint_weights)
     return Voiceprint(
         vector=(vector - model.voiceprint_centre).astype(float).round(3).tolist(),
         seconds=phrase.voiced_seconds,
         semitones=phrase.semitones,
         level_db=phrase.level_db,
-        calm=bool(calm),
     )
 
 
@@ -84,19 +111,25 @@ def differences(first: Voiceprint, second: Voiceprint) -> list[float]:
     return [distance, brevity, min(abs(first.semitones - second.semitones), 10)]
 
 
-def stranger(turn: Sequence[Voiceprint], earlier: Sequence[Voiceprint], model: Heads) -> float:
-    """The log-odds, up to a constant, that some phrase is in none of the voices taken for the caller's.
+def beside(turn: Sequence[Voiceprint], earlier: Sequence[Voiceprint], model: Heads) -> float:
+    """The log-odds, up to a constant, that a phrase is by neither the loudest voice nor an earlier one."""
+    scores = [
+        min(_unlike(each, phrase, model) for each in [turn[0], *_comparable(phrase, earlier)])
+        for phrase in turn[1:]
+        if phrase.level_db > turn[0].level_db - DISTANT_DB
+    ]
+    return max(scores, default=ABSENT)
 
-    Those are the `earlier` ones and, for every phrase but itself, the turn's loudest. Between turns, only
-    calm speech is compared: a frightened caller's own calm answer would often be taken for somebody else's.
-    """
-    strongest = ABSENT
-    for index, phrase in enumerate(turn):
-        calm = [each for each in earlier if phrase.calm and each.level_db > phrase.level_db - _LOUDER_DB]
-        known = calm + ([turn[0]] if index else [])
-        if known and min(each.level_db for each in known) < phrase.level_db + DISTANT_DB:
-            strongest = max(strongest, min(_unlike(each, phrase, model) for each in known))
-    return strongest
+
+def instead(turn: Sequence[Voiceprint], earlier: Sequence[Voiceprint], model: Heads) -> float:
+    """Likewise, that the turn's loudest voice is none of the earlier ones."""
+    known = _comparable(turn[0], earlier) if turn else []
+    return min((_unlike(each, turn[0], model) for each in known), default=ABSENT)
+
+
+def _comparable(phrase: Voiceprint, earlier: Sequence[Voiceprint]) -> list[Voiceprint]:
+    """Only calm speech is: a frightened caller's own calm answer would often be taken for somebody else's."""
+    return [each for each in earlier if phrase.calm and each.level_db > phrase.level_db - _LOUDER_DB]
 
 
 def _unlike(known: Voiceprint, phrase: Voiceprint, model: Heads) -> float:
