@@ -1,15 +1,8 @@
 """Hearing one recording: the function that both this machine's cores and Ray run."""
 
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 from typing import Any, Literal
-
-from pyarrow import fs
 
 from heedful.call import Call
 from heedful.call.hearer import Hearing
@@ -17,7 +10,8 @@ from heedful.errors import AudioError, DataError, ModelError, NotAudioError, one
 from heedful.guard.policy import Policy, Rule
 from heedful.hearing import heads
 from heedful.records import CUES, EMOTIONS, Record, Turn
-from heedful.scan.folder import Folder, Source
+from heedful.scan.folder import Source
+from heedful.scan.recordings import callers_channel, opened
 
 Row = dict[str, Any]
 
@@ -81,8 +75,9 @@ def _hear(scan: Scan, source: Source) -> Result:
         hearing=scan.hearing,
     )
     common = {"file": source.name, "policy": policy.id, "model": scan.model}
-    with _local_copy(_folder(scan.source), source.name) as path:
-        turns = [common | _turn_row(call, turn) for turn in call.hear_recording(path, channel=scan.channel)]
+    with opened(scan.source, source.name) as recording:
+        heard = call.hear_recording(recording.source, channel=callers_channel(recording, scan.channel))
+        turns = [common | _turn_row(call, turn) for turn in heard]
     if source.name.encode(errors="replace").decode() != source.name:  # only now is it known to be audio
         raise DataError("its name is not UTF-8, which Parquet needs: rename it")
     sizes = {"size": source.size, "modified": source.modified, "start": 0.0, "end": round(call.seconds, 3)}
@@ -115,17 +110,3 @@ def _call_row(turns: list[Row], policy: Policy) -> Row:
         "concern": concern,
         "moment": moment,
     }
-
-
-@contextmanager
-def _local_copy(folder: Folder, name: str) -> Iterator[Path]:
-    if folder.is_local:
-        yield Path(folder.path(name))
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        with folder.explained("read", name):
-            fs.copy_files(folder.path(name), f"{scratch}/recording", source_filesystem=folder.files)
-        yield Path(scratch, "recording")
-
-
-_folder = cache(Folder)

@@ -1,0 +1,53 @@
+"""Getting back to the audio of an archive: a whole recording, or moments of it."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from pyarrow import fs
+
+from heedful.audio.channels import stream
+from heedful.audio.decode import Recording
+from heedful.audio.resample import NOTHING
+from heedful.records import RATE, Floats
+from heedful.scan.folder import Folder
+
+Span = tuple[float, float]  # the start and the end, in seconds
+
+_folder = cache(Folder)
+
+
+@contextmanager
+def opened(source: str, name: str) -> Iterator[Recording]:
+    """A file of the archive at `source`. One in an object store is copied here for the time being."""
+    folder = _folder(source)
+    if folder.is_local:
+        yield Recording(Path(folder.path(name)))
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        with folder.explained("read", name):
+            fs.copy_files(folder.path(name), f"{scratch}/recording", source_filesystem=folder.files)
+        yield Recording(Path(scratch, "recording"))
+
+
+def callers_channel(recording: Recording, channel: int | None) -> int | None:
+    """An archive's `channel` is that of its stereo files. A mono file has only the one."""
+    return None if channel and next(recording.blocks()).samples.shape[1] == 1 else channel
+
+
+def moments(source: str, name: str, channel: int | None, spans: Sequence[Span]) -> list[Floats]:
+    """The caller's channel in each span, at 16 kHz. The file is decoded once, and only as far as needed."""
+    bounds = [(max(round(start * RATE), 0), round(end * RATE)) for start, end in spans]
+    pieces: list[list[Floats]] = [[NOTHING] for _ in spans]
+    with opened(source, name) as recording:
+        position = 0
+        for block in stream(recording, callers_channel(recording, channel)):
+            for own, (start, end) in zip(pieces, bounds, strict=True):
+                if start < position + len(block) and end > position:
+                    own.append(block[max(start - position, 0) : end - position])
+            if (position := position + len(block)) >= max((end for _, end in bounds), default=0):
+                break
+    return [np.concatenate(own) for own in pieces]
