@@ -1,6 +1,6 @@
 """Make a voice agent act on how the caller sounds."""
 
-from heedful.call import Call, warm_up
+from heedful.call import Call, Mixed, warm_up
 from heedful.errors import AudioError, DataError, HeedfulError, ModelError, PolicyError
 from heedful.guard.policy import Policy
 from heedful.records import Audio, Prosody, Turn, Verdict
@@ -12,6 +12,7 @@ __all__ = [
     "Call",
     "DataError",
     "HeedfulError",
+    "Mixed",
     "ModelError",
     "Policy",
     "PolicyError",

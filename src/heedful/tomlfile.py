@@ -18,7 +18,7 @@ Kind = TypeVar("Kind", bound=BaseModel)
 
 
 def read(path: Path, kind: type[Kind], fail: type[HeedfulError] = DataError) -> Kind:
-    """`name` is the file's own, unless the file gives one."""
+    """`name` is the file's own, unless the file gives one. Validators get the path as their context."""
     what = f"{kind.__name__.lower()} {path}"
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -26,7 +26,7 @@ def read(path: Path, kind: type[Kind], fail: type[HeedfulError] = DataError) -> 
         table: dict[str, Any] = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
         if not table:
             raise fail(f"{what}: the file is empty")
-        return kind.model_validate({"name": path.stem, **table})
+        return kind.model_validate({"name": path.stem, **table}, context=path)
     except ValidationError as error:
         told = (_told(problem, kind, text.splitlines()) for problem in problems(error))
         raise fail(one_line(f"{what}: {'; '.join(told)}")) from error

@@ -31,10 +31,18 @@ _VOICE_HZ = (200, 3400)
 
 def pick(audio: Audio, channel: int) -> Floats:
     samples = audio.samples if audio.samples.ndim == 2 else audio.samples[:, None]
-    count = samples.shape[1]
-    if not 0 <= channel < count:
-        raise AudioError(f"there is no channel {channel}: the audio has {count}, counted from 0")
+    if not 0 <= channel < samples.shape[1]:
+        raise AudioError(f"there is no channel {channel}: the audio has {samples.shape[1]}, counted from 0")
     return samples[:, channel]
+
+
+def channel_count(recording: Recording) -> int:
+    return next((block.samples.shape[1] for block in recording.blocks()), 1)
+
+
+def callers_channel(recording: Recording, channel: int | None) -> int | None:
+    """An archive's `channel` is that of its stereo files. A mono file has only the one."""
+    return None if channel and channel_count(recording) == 1 else channel
 
 
 def stream(recording: Recording, channel: int | None = None) -> Iterator[Floats]:

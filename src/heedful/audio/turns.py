@@ -12,10 +12,7 @@ MARGIN_SECONDS = 0.3  # kept on each side, for soft beginnings and endings
 LULL_SECONDS = 0.45  # after this much of a pause, the turn is likely to be over
 MAX_TURN_SECONDS = 30.0  # someone who never pauses is heard in pieces of this length
 
-_PAUSE, _MARGIN, _LULL, _LONGEST = (
-    round(seconds / FRAME_SECONDS)
-    for seconds in (PAUSE_SECONDS, MARGIN_SECONDS, LULL_SECONDS, MAX_TURN_SECONDS)
-)
+_LULL = round(LULL_SECONDS / FRAME_SECONDS)
 _MIN_SPEECH, _MIN_SOUND = 2, 6  # frames
 _BELOW_VOICE_DB = 20  # a wordless sound this far under the caller's voice is background
 
@@ -29,7 +26,12 @@ class Segment:
 
 
 class TurnCutter:
-    def __init__(self) -> None:
+    def __init__(
+        self, pause: float = PAUSE_SECONDS, margin: float = MARGIN_SECONDS, longest: float = MAX_TURN_SECONDS
+    ) -> None:
+        self._pause, self._margin, self._longest = (
+            round(seconds / FRAME_SECONDS) for seconds in (pause, margin, longest)
+        )
         self._detector = Detector()
         self._frames: list[Floats] = []
         self._count = 0  # frames seen
@@ -52,8 +54,8 @@ class TurnCutter:
     def soonest_end(self) -> float:
         """Seconds of further audio before which no pause can have ended a turn, or become a lull."""
         if self._began is None:
-            return _PAUSE * FRAME_SECONDS
-        return ((_LULL if self._quiet < _LULL else _PAUSE) - self._quiet) * FRAME_SECONDS
+            return self._pause * FRAME_SECONDS
+        return ((_LULL if self._quiet < _LULL else self._pause) - self._quiet) * FRAME_SECONDS
 
     def lull(self) -> Segment | None:
         """The turn as it will be handed out unless the caller goes on, so that it can be heard early."""
@@ -66,16 +68,16 @@ class TurnCutter:
             frames.samples, frames.level_db.tolist(), frames.speech, frames.sound, strict=True
         ):
             self._take(frame, level, bool(speech), bool(sound))
-            if self._began is not None and self._quiet >= _PAUSE:
+            if self._began is not None and self._quiet >= self._pause:
                 segments += self.end()
-            elif len(self._frames) >= _LONGEST:
+            elif len(self._frames) >= self._longest:
                 segments += self.cut()
         return segments
 
     def cut(self) -> list[Segment]:
         """Hand out what has been said so far, though the caller may not have finished."""
         if self._began is None or not self.speaking:
-            self._frames, self._active = self._frames[-_MARGIN - _MIN_SOUND :], 0
+            self._frames, self._active = self._frames[-self._margin - _MIN_SOUND :], 0
             return []
         segment = self._segment()
         self._frames, self._speech, self._active = self._frames[len(segment.samples) // FRAME :], 0, 0
@@ -87,10 +89,14 @@ class TurnCutter:
         self._began = None
         return segments
 
+    def clear(self) -> None:
+        """After `end`, when what comes next does not follow on: it gets no margin from before."""
+        self._frames = []
+
     def _segment(self) -> Segment:
         assert self._began is not None
         return Segment(
-            np.concatenate(self._frames[: len(self._frames) - max(self._quiet - _MARGIN, 0)]),
+            np.concatenate(self._frames[: len(self._frames) - max(self._quiet - self._margin, 0)]),
             start=(self._count - len(self._frames)) * FRAME_SECONDS,
             began=(self._began + 1) * FRAME_SECONDS,
             has_speech=self._speech >= _MIN_SPEECH,
@@ -110,4 +116,4 @@ class TurnCutter:
         self._frames.append(frame)
         self._count += 1
         if not self._active:
-            del self._frames[:-_MARGIN]
+            del self._frames[: -self._margin]

@@ -2,5 +2,6 @@
 
 from heedful.call.call import Call
 from heedful.call.hearer import warm_up
+from heedful.call.mixed import Mixed
 
-__all__ = ["Call", "warm_up"]
+__all__ = ["Call", "Mixed", "warm_up"]

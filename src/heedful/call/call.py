@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from heedful.audio.channels import load, stream
+from heedful.audio.channels import load
 from heedful.audio.decode import MAX_SECONDS, Recording, Source
 from heedful.call import given
 from heedful.call.callbacks import Callbacks, OnEscalate, OnSay, safe_reader
@@ -19,6 +19,8 @@ from heedful.call.hearer import Hearer, Hearing, Settings, Words
 from heedful.call.intake import Intake
 from heedful.call.journal import Journal
 from heedful.call.listener import Listener
+from heedful.call.mixed import Mixed
+from heedful.call.recorded import Recorded
 from heedful.call.runner import GuardRunner
 from heedful.call.saved import SavedCall
 from heedful.call.transcript import Transcript
@@ -74,7 +76,7 @@ class Call:
         self._runner.on_escalate = self._callbacks.wrap("on_escalate", on_escalate)
         self._runner.on_say = self._callbacks.wrap("on_say", on_say)
         self._transcript = Transcript(self._runner, safe_reader(read_answer) if read_answer else None)
-        hearer = Hearer(settings, self.id, DEEP_SHARE * self.policy.hearing_seconds)
+        hearer = Hearer(settings, self.id, DEEP_SHARE * self.policy.hearing_seconds, self.policy.correction)
         self._listener = Listener(hearer, self._transcript)
         self._intake = Intake(self._listener, self._lose)
         self._queue = self._intake.queue
@@ -89,6 +91,11 @@ class Call:
     def seconds(self) -> float:
         """Of audio heard so far."""
         return self._listener.position
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was logged about the audio, such as a wrong encoding."""
+        return [f"the call {each}" for each in self._listener.hearer.warnings.values()]
 
     @property
     def asking(self) -> bool:
@@ -153,17 +160,16 @@ class Call:
         encoding: str | None = None,
         channels: int | None = None,
         max_seconds: float = MAX_SECONDS,
+        mixed: Mixed | bool = False,
     ) -> Iterator[Turn]:
         """A whole call, cut into turns as a live stream would be. Each comes before the next is heard."""
-        listener = self._listener
+        recording = Recording(audio, rate, encoding, max_seconds, channels)
+        recorded = Recorded(self._listener, lambda job: self._result(self._queue(job)))
         try:
-            for block in stream(Recording(audio, rate, encoding, max_seconds, channels), channel):
-                for segment in self._queue(partial(listener.cutter.push, block)).result():
-                    yield from self._result(self._queue(partial(listener.hear_all, [segment], live=False)))
+            yield from recorded.turns(recording, channel, Mixed() if mixed is True else mixed or None)
         except AudioError:
             self.lost()
             raise
-        yield from self._result(self._queue(lambda: listener.hear_all(listener.cutter.end(), live=False)))
 
     def feed(
         self,

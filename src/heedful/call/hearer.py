@@ -14,6 +14,7 @@ from heedful.errors import DataError, explain
 from heedful.guard import language
 from heedful.hearing import deep, pressure, second_listen, segmentation
 from heedful.hearing.baseline import Baseline
+from heedful.hearing.correction import Correction
 from heedful.hearing.reading import Measured, judge, measure, worded
 from heedful.hearing.words import DEFAULT_RECOGNISER, transcribe
 from heedful.hearing.words import load as load_recogniser
@@ -58,12 +59,24 @@ class _Begun:
 
 
 class Hearer:
-    def __init__(self, settings: Settings, call_id: str, patience: float) -> None:
+    def __init__(
+        self, settings: Settings, call_id: str, patience: float, correction: Correction | None
+    ) -> None:
         """`patience` is the seconds for which a second listen is awaited."""
         self.settings, self.baseline = settings, Baseline()
         self._call_id, self._patience = call_id, patience
         self._early: _Begun | None = None
-        self._warned: set[str] = set()
+        self.latest: Measured | None = None
+        self.warnings: dict[str, str] = {}  # the first of each kind
+        self._correction = correction
+        if correction and (fault := correction.fault):  # as of a call that was saved before an upgrade
+            self._correction = None
+            self.warn("correction", f"is heard without its policy's correction, as {fault}")
+
+    def warn(self, kind: str, warning: str) -> None:
+        if kind not in self.warnings:
+            self.warnings[kind] = warning
+            logger.warning("call %r %s", self._call_id, warning)
 
     def anticipate(self, segment: Segment) -> None:
         """Do the costly part now, while the pause that will end the turn is still going on."""
@@ -78,7 +91,7 @@ class Hearer:
         A `live` turn does not wait for its second listen, which comes back beside the reading.
         """
         begun, self._early = self._begin(segment, live), None
-        measured = begun.measured
+        self.latest = measured = begun.measured
         words, recognised = text or "", False
         if text is None and measured and measured.spoken and self.settings.words == "local":
             recognised = True
@@ -86,10 +99,9 @@ class Hearer:
             code = self.settings.language and language.load(self.settings.language).code
             words = transcribe(segment.samples, self.settings.recogniser, code, expect if short else None)
         start = offset + segment.start
-        reading = judge(measured, start, start + len(segment.samples) / RATE, self.baseline)
-        if reading.obscured and reading.obscured not in self._warned:
-            self._warned.add(reading.obscured)
-            logger.warning("call %r has, at %.0f s, %s", self._call_id, start, _CAUSES[reading.obscured])
+        reading = judge(measured, start, start + len(segment.samples) / RATE, self.baseline, self._correction)
+        if reading.obscured:
+            self.warn(reading.obscured, f"has, at {start:.0f} s, {_CAUSES[reading.obscured]}")
         if not live and (suspect := self._suspect(measured, segment)):
             reading = second_listen.revised(reading, second_listen.listen(suspect))
         return worded(reading, words).model_copy(update={"recognised": recognised}), begun.listen

@@ -92,6 +92,11 @@ class Listener:
             self._take_second_listen()
         return turns
 
+    def skip(self, seconds: float) -> None:
+        """Pass over audio that is not the caller's."""
+        self.cutter.clear()
+        self.offset += seconds
+
     def end(self, text: str | None) -> Turn:
         if text and self._without_audio():
             return self.unheard(text)

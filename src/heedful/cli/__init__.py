@@ -18,6 +18,7 @@ from heedful.cli import (
     evaluate,
     hear,
     hear2act,
+    learn,
     policy,
     pressure,
     replay,
@@ -40,6 +41,7 @@ app.command()(talk.talk)
 app.command()(download.download)
 app.command("eval")(evaluate.evaluate)
 app.command()(calibrate.calibrate)
+app.command()(learn.learn)
 app.command()(audit.audit)
 app.command()(scan.scan)
 app.command()(serve.serve)

@@ -4,10 +4,27 @@ from typing import Annotated
 
 import typer
 
+from heedful.audio.channels import callers_channel
+from heedful.audio.decode import Recording
 from heedful.call import Call
-from heedful.cli.common import POLICY_HELP, Channel, Json, NoWords, complain, emit, progress, writing
-from heedful.errors import AudioError, DataError, PolicyError
-from heedful.guard.policy import Policy
+from heedful.cli.common import (
+    POLICY_HELP,
+    AgentVoice,
+    Channel,
+    FalseHolds,
+    First,
+    IsMixed,
+    Json,
+    NoWords,
+    complain,
+    emit,
+    mixed_option,
+    new_file,
+    policy_to_tune,
+    progress,
+    writing,
+)
+from heedful.errors import AudioError, DataError
 from heedful.measure.evaluation import calibration
 from heedful.workers import cores
 
@@ -17,32 +34,27 @@ _STEADY = 5  # times the fewest calls that can give the rate
 def calibrate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Ordinary calls, a file each; no labels.")],
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
-    false_holds: Annotated[
-        float, typer.Option(min=0.0001, max=0.5, help="The share of them to hold.")
-    ] = 0.02,
+    false_holds: FalseHolds = 0.02,
     out: Annotated[Path | None, typer.Option(help="By default NAME-calibrated.toml.")] = None,
     channel: Channel = None,
+    mixed: IsMixed = False,
+    first: First = None,
+    agent_voice: AgentVoice = None,
     no_words: NoWords = False,
     as_json: Json = False,
 ) -> None:
     """Write a policy whose thresholds hold a chosen share of your own ordinary calls."""
-    rules = Policy.load(policy)
-    if not calibration.voice_holds(rules):
-        raise PolicyError(
-            f"policy {policy}: no cue of the voice holds a tool, so there is nothing to calibrate"
-        )
+    rules, parties = policy_to_tune(policy), mixed_option(mixed, first, agent_voice)
     if not folder.is_dir():
         raise DataError(f"{folder}: not a folder")
-    out = out or Path(f"{Path(policy).stem}-calibrated.toml")
-    if out.exists() and out.stat().st_size:
-        raise DataError(f"{out} exists already: remove it, or choose another --out")
+    out = new_file(out or Path(f"{Path(policy).stem}-calibrated.toml"))
     need_words = not no_words and any(rule.reads_words for rule in rules.tools.values())
 
     def hear(file: Path) -> float | None:
+        call = Call(rules, words="local" if need_words else "off", id=str(file))
         try:
-            turns = list(
-                Call(rules, words="local" if need_words else "off").hear_recording(file, channel=channel)
-            )
+            own = callers_channel(Recording(file), channel)
+            turns = list(call.hear_recording(file, channel=own, mixed=parties or False))
         except AudioError as error:
             complain(f"skipped: {error}", file)
             return None
@@ -53,7 +65,7 @@ def calibrate(
         excesses = [value for value in progress(pool.map(hear, files), len(files)) if value is not None]
     result = calibration.calibrate(excesses, rules, false_holds)
     with writing(out):
-        out.write_text(result.policy.to_toml(), encoding="utf-8")
+        result.policy.save(out)
 
     if result.calls < _STEADY * calibration.calls_needed(false_holds):
         complain(f"{result.calls} calls are few for a rate of {false_holds:g}: redo this with more")

@@ -14,7 +14,10 @@ from rich.console import Console
 from rich.progress import track
 
 from heedful.call.hearer import Hearing
-from heedful.errors import HeedfulError, one_line
+from heedful.call.mixed import Mixed, Party
+from heedful.errors import AudioError, DataError, HeedfulError, PolicyError, one_line
+from heedful.guard.policy import Policy
+from heedful.measure.evaluation import calibration
 
 T = TypeVar("T")
 
@@ -25,11 +28,45 @@ HearingOption = Annotated[Hearing, typer.Option(help="deep adds a second listen 
 NoWords = Annotated[bool, typer.Option("--no-words", help="Go by the voice alone.")]
 Language = Annotated[str, typer.Option(help="Of the words, such as en or de; auto detects it.")]
 Corpus = Annotated[list[str] | None, typer.Option(help="Of the manifest; repeatable. By default, all.")]
+FalseHolds = Annotated[float, typer.Option(min=0.0001, max=0.5, help="The share of ordinary calls to hold.")]
+IsMixed = Annotated[bool, typer.Option("--mixed", help="Both parties share a channel: hear only the caller.")]
+First = Annotated[
+    Party | None,
+    typer.Option(case_sensitive=False, help="With --mixed: who speaks first. By default, the agent."),
+]
+AgentVoice = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="With --mixed: a recording of the agent alone.")
+]
 POLICY_HELP = "A preset (banking, welfare, sales) or a TOML file."
 
 
 def language_code(language: str) -> str | None:
     return None if language.lower() == "auto" else language.lower()
+
+
+def mixed_option(mixed: bool, first: Party | None, agent_voice: Path | None) -> Mixed | None:
+    """Either of the others implies `--mixed`."""
+    if first and agent_voice:
+        raise HeedfulError("give --first or --agent-voice, not both")
+    try:
+        return Mixed.of(first or "agent", agent_voice) if mixed or first or agent_voice else None
+    except AudioError as error:
+        raise HeedfulError(f"{agent_voice}: {error}") from error
+
+
+def policy_to_tune(name: str) -> Policy:
+    policy = Policy.load(name)
+    if not calibration.voice_holds(policy):
+        raise PolicyError(
+            f"policy {name}: no cue of the voice holds a tool, so there is nothing to calibrate"
+        )
+    return policy
+
+
+def new_file(path: Path) -> Path:
+    if path.exists() and path.stat().st_size:
+        raise DataError(f"{path} exists already: remove it, or choose another --out")
+    return path
 
 
 def checked_url(url: str, option: str) -> str:

@@ -1,6 +1,7 @@
 """The kinds of value in a policy, as people really type them."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from babel.numbers import is_currency
@@ -9,11 +10,15 @@ from pydantic import (
     BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidationInfo,
     model_serializer,
 )
 
-from heedful.errors import Mistake
+from heedful import tomlfile
+from heedful.errors import Mistake, explain
 from heedful.guard import conditions
+from heedful.hearing.correction import Correction
 from heedful.records import Record
 
 MAX_LINE = 1000
@@ -57,12 +62,30 @@ def _condition(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+def _correction(value: Any, info: ValidationInfo) -> Any:
+    """Only a policy's file may name another. Once read, it travels inside the policy."""
+    if not isinstance(policy_file := info.context, Path):
+        return value
+    if isinstance(value, str):
+        try:
+            with (policy_file.parent / value).open("rb") as file:
+                value = Correction.model_validate_json(file.read(tomlfile.MAX_BYTES))
+        except OSError as error:
+            raise ValueError(f"cannot read {value!r}: {error.strerror}. Keep it beside the policy") from None
+        except ValidationError as error:
+            raise ValueError(f"{value!r} is not as heedful learn wrote it: {explain(error)}") from None
+    if fault := Correction.model_validate(value).fault:
+        raise ValueError(fault)
+    return value
+
+
 Name = Annotated[str, AfterValidator(_name), ANY_CASE]
 Sentence = Annotated[str, Field(pattern=r"\S", max_length=MAX_LINE)]
 Line = Annotated[str | dict[str, str], BeforeValidator(_line)]  # for every language, or by its code
 Threshold = Annotated[float, Field(strict=True, gt=0, le=1)]
 Currency = Annotated[str, AfterValidator(_currency)]
 Key = Annotated[str, BeforeValidator(_key, json_schema_input_type=str | int)]
+Learnt = Annotated[Correction, BeforeValidator(_correction, json_schema_input_type=str | Correction)]
 Condition = Annotated[
     str,
     Field(max_length=conditions.MAX_CHARACTERS),

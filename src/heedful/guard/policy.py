@@ -22,6 +22,7 @@ from heedful.guard.fields import (
     Condition,
     Currency,
     Key,
+    Learnt,
     Line,
     Name,
     Sentence,
@@ -161,6 +162,8 @@ class Policy(Versioned):
     keypad: Keypad = Keypad()
     lines: dict[Annotated[LineName, ANY_CASE], Line] = {}
     pressure_examples: Annotated[list[Sentence], ONE_OR_MANY, Field(max_length=MAX_EXAMPLES)] = []
+    # Of the voice model. A file names the file beside it.
+    correction: Annotated[Learnt | None, Field(exclude_if=lambda value: value is None)] = None
 
     NEW_IN_2 = ("signals", "facts", "currency", "keypad", "lines", "pressure_examples")
 
@@ -238,6 +241,15 @@ class Policy(Versioned):
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
+
+    def save(self, path: Path) -> None:
+        """As TOML, with any correction beside it."""
+        table = self.model_dump(exclude_none=True)
+        if self.correction:
+            beside = path.with_suffix(".correction.json")
+            beside.write_text(self.correction.model_dump_json(indent=2), encoding="utf-8")
+            table["correction"] = beside.name
+        path.write_text(tomli_w.dumps(table), encoding="utf-8")
 
     @property
     def id(self) -> str:

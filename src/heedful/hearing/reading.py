@@ -8,6 +8,7 @@ import numpy as np
 from heedful.audio.activity import has_speech
 from heedful.hearing import heads, pitch, pressure, prosody, sounds, speakers, stretches, voice
 from heedful.hearing.baseline import PHRASE_SECONDS, Baseline
+from heedful.hearing.correction import Correction
 from heedful.hearing.heads import MARKED, SCORES, Heads, softmax
 from heedful.hearing.sounds import Sounds
 from heedful.hearing.spectrum import analyse
@@ -64,14 +65,20 @@ def measure(samples: Floats, known_speech: bool = False, model: Heads | None = N
     )
 
 
-def judge(measured: Measured | None, start: float, end: float, baseline: Baseline) -> Reading:
+def judge(
+    measured: Measured | None,
+    start: float,
+    end: float,
+    baseline: Baseline,
+    correction: Correction | None = None,
+) -> Reading:
     """Also teaches `baseline`, if the turn is unremarkable."""
     nothing = Reading(start=round(start, 3), end=round(end, 3))
     if measured is None:
         return nothing
     nothing = nothing.model_copy(update={"obscured": _obscured(measured, baseline)})
     model, spoken = heads.load(), measured.spoken
-    raw = evidence(model, measured, baseline)
+    raw = evidence(model, measured, baseline, correction)
     scores = dict(zip(SCORES, ((raw - model.score_thresholds) * model.score_scales).tolist(), strict=True))
     logits = baseline.emotion_logits(model, measured.features)
     shares = softmax(logits / model.temperatures[baseline.calm_turns(model)]).astype(float)
@@ -119,11 +126,19 @@ def marked(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
     return np.array(rows)
 
 
-def evidence(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
+def by_stretch(model: Heads, measured: Measured, baseline: Baseline) -> Floats:
+    """`marked`, less the doubt about each stretch."""
+    return marked(model, measured, baseline) - stretches.doubts(measured.stretches) * model.marked_spreads
+
+
+def evidence(
+    model: Heads, measured: Measured, baseline: Baseline, correction: Correction | None = None
+) -> Floats:
     """Each of SCORES, before it is set against ordinary callers. The strongest stretch decides."""
-    heard, doubts = measured.prosody, stretches.doubts(measured.stretches)
-    strongest = (marked(model, measured, baseline) - doubts * model.marked_spreads).max(axis=0)
-    raw = dict(zip(MARKED, strongest.tolist(), strict=True))
+    heard, scores = measured.prosody, by_stretch(model, measured, baseline)
+    if correction:
+        scores += correction.shifts(np.array([stretch.sounding for stretch in measured.stretches]))
+    raw = dict(zip(MARKED, scores.max(axis=0).tolist(), strict=True))
     raw |= {"burst": measured.sounds.burst, "sob": measured.sounds.sob, "flatter": baseline.flatter(heard)}
     raw["drawl"] = 0.0
     if heard.syllables_per_second and heard.speech_seconds >= PHRASE_SECONDS:

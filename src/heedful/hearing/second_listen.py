@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heedful.hearing import deep, heads, stretches
+from heedful.hearing import deep, heads
 from heedful.hearing.baseline import Baseline
 from heedful.hearing.heads import MARKED, SCORES, Heads
-from heedful.hearing.reading import Measured, marked
+from heedful.hearing.reading import Measured, by_stretch
 from heedful.hearing.spectrum import FRAME_RATE, cut
 from heedful.records import Floats, Reading
 
@@ -29,8 +29,7 @@ class Suspect:
 
 
 def strongest(measured: Measured, samples: Floats, model: Heads) -> Suspect:
-    doubts = stretches.doubts(measured.stretches) * model.marked_spreads
-    scores = (marked(model, measured, Baseline()) - doubts)[:, _FEAR]
+    scores = by_stretch(model, measured, Baseline())[:, _FEAR]
     stretch = measured.stretches[int(scores.argmax())]
     frames = stretch.frames + round(measured.offset * FRAME_RATE)
     return Suspect(cut(samples, frames), float(scores.max()), stretch.short_doubt)

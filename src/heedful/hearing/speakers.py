@@ -92,11 +92,15 @@ def voiceprint(phrase: Phrase, model: Heads) -> Voiceprint:
     return _voiceprint(phrase, model).model_copy(update={"calm": bool(calm[_AROUSED].all())})
 
 
+def vector(features: Floats, model: Heads) -> Floats:
+    """A voiceprint's, from `Features.mean`."""
+    voiced = features[1, : len(model.voiceprint_weights)]
+    return np.einsum("f,fd->d", voiced, model.voiceprint_weights) - model.voiceprint_centre
+
+
 def _voiceprint(phrase: Phrase, model: Heads) -> Voiceprint:
-    voiced = phrase.features[1]
-    vector = np.einsum("f,fd->d", voiced[: len(model.voiceprint_weights)], model.voiceprint_weights)
     return Voiceprint(
-        vector=(vector - model.voiceprint_centre).astype(float).round(3).tolist(),
+        vector=vector(phrase.features, model).astype(float).round(3).tolist(),
         seconds=phrase.voiced_seconds,
         semitones=phrase.semitones,
         level_db=phrase.level_db,

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from pyarrow import fs
 
-from heedful.audio.channels import stream
+from heedful.audio.channels import callers_channel, stream
 from heedful.audio.decode import Recording
 from heedful.audio.resample import NOTHING
 from heedful.records import RATE, Floats
@@ -31,11 +31,6 @@ def opened(source: str, name: str) -> Iterator[Recording]:
         with folder.explained("read", name):
             fs.copy_files(folder.path(name), f"{scratch}/recording", source_filesystem=folder.files)
         yield Recording(Path(scratch, "recording"))
-
-
-def callers_channel(recording: Recording, channel: int | None) -> int | None:
-    """An archive's `channel` is that of its stereo files. A mono file has only the one."""
-    return None if channel and next(recording.blocks()).samples.shape[1] == 1 else channel
 
 
 def moments(source: str, name: str, channel: int | None, spans: Sequence[Span]) -> list[Floats]:

@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from heedful.call import Call
+from heedful.audio.channels import callers_channel, channel_count
+from heedful.call import Call, Mixed
 from heedful.call.hearer import Hearing
 from heedful.errors import AudioError, DataError, ModelError, NotAudioError, one_line
 from heedful.guard.policy import Policy, Rule
 from heedful.hearing import heads
 from heedful.records import CUES, EMOTIONS, Record, Turn
 from heedful.scan.folder import Source
-from heedful.scan.recordings import callers_channel, opened
+from heedful.scan.recordings import opened
 
 Row = dict[str, Any]
 
@@ -36,6 +37,7 @@ class Scan(Record):
     recogniser: str | None = None  # None for no words
     language: str | None = None
     hearing: Hearing = "default"
+    mixed: Mixed | None = None
 
 
 @dataclass
@@ -73,15 +75,18 @@ def _hear(scan: Scan, source: Source) -> Result:
         recogniser=scan.recogniser or "",
         language=scan.language,
         hearing=scan.hearing,
+        id=source.name,
     )
     common = {"file": source.name, "policy": policy.id, "model": scan.model}
     with opened(scan.source, source.name) as recording:
-        heard = call.hear_recording(recording.source, channel=callers_channel(recording, scan.channel))
+        channel, channels = callers_channel(recording, scan.channel), channel_count(recording)
+        heard = call.hear_recording(recording.source, channel=channel, mixed=scan.mixed or False)
         turns = [common | _turn_row(call, turn) for turn in heard]
     if source.name.encode(errors="replace").decode() != source.name:  # only now is it known to be audio
         raise DataError("its name is not UTF-8, which Parquet needs: rename it")
     sizes = {"size": source.size, "modified": source.modified, "start": 0.0, "end": round(call.seconds, 3)}
-    return Result(source, common | sizes | _call_row(turns, policy), turns)
+    audio = {"channels": channels, "warning": "; ".join(call.warnings) or None}
+    return Result(source, common | sizes | audio | _call_row(turns, policy), turns)
 
 
 def _turn_row(call: Call, turn: Turn) -> Row:

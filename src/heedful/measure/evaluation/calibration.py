@@ -55,7 +55,7 @@ def calibrate(excesses: list[float], policy: Policy, false_holds: float) -> Cali
     shift = sorted(excesses)[rank - 1]
     low, high = np.quantile(np.random.default_rng(0).beta(calls + 1 - rank, rank, 100_000), [0.025, 0.975])
     return Calibration(
-        _moved(policy, shift),
+        moved(policy, shift),
         calls,
         held_before=sum(value > 0 for value in excesses) / calls,
         held_after=sum(value > shift for value in excesses) / calls,
@@ -64,16 +64,18 @@ def calibrate(excesses: list[float], policy: Policy, false_holds: float) -> Cali
     )
 
 
-def _moved(policy: Policy, shift: float) -> Policy:
-    def moved(threshold: float) -> float:
+def moved(policy: Policy, shift: float) -> Policy:
+    """With each holding cue's threshold moved by so many log-odds."""
+
+    def shifted(threshold: float) -> float:
         return min(math.ceil(1e5 / (1 + math.exp(-_log_odds(threshold) - shift))) / 1e5, 1)
 
     thresholds, tools = dict(policy.thresholds), dict(policy.tools)
     for tool, cue in voice_holds(policy):
-        thresholds[cue], rule = moved(policy.threshold(cue)), tools[tool]
+        thresholds[cue], rule = shifted(policy.threshold(cue)), tools[tool]
         if cue in rule.thresholds:
             tools[tool] = rule.model_copy(
-                update={"thresholds": rule.thresholds | {cue: moved(rule.thresholds[cue])}}
+                update={"thresholds": rule.thresholds | {cue: shifted(rule.thresholds[cue])}}
             )
     return policy.model_copy(update={"thresholds": thresholds, "tools": tools})
 

@@ -1,0 +1,69 @@
+"""From marked examples to all the calls that they stand for.
+
+A score is an example's `calibration.excess`: how far it is over the policy's thresholds, in log-odds.
+"""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heedful.learn.examples import Example, Label
+from heedful.measure import intervals
+from heedful.measure.intervals import Estimate
+
+Numbers = NDArray[np.float64]
+
+_BEYOND_CHANCE = 2.5  # standard errors
+
+
+class Sample:
+    def __init__(self, examples: Sequence[Example], false_holds: float) -> None:
+        self.labels = np.array([each.label for each in examples])
+        self._weights = np.array([each.weight for each in examples])
+        self._callers = np.array([each.caller for each in examples])
+        self._false_holds = false_holds
+
+    def threshold(self, scores: Numbers) -> float:
+        """For the asked rate. Where the marks are too few to show it, by the tail of a normal curve."""
+        if len(allowed := self._allowed(scores)):
+            return float(allowed.min())
+        mean, variance, _ = self._moments("none", scores)
+        tail = mean + NormalDist().inv_cdf(1 - self._false_holds) * variance**0.5
+        return max(tail, float(scores[self.labels == "none"].max()))
+
+    def shows_rate(self, scores: Numbers) -> bool:
+        return bool(len(self._allowed(scores)))
+
+    def share(self, label: Label, held: NDArray[np.bool_]) -> Estimate:
+        own = self.labels == label
+        weights, hits = self._weights[own], held[own]
+        return intervals.estimate(lambda n: (n * weights) @ hits / (n @ weights), self._callers[own].tolist())
+
+    def gains(self, label: Label, old: Numbers, new: Numbers) -> bool:
+        """Whether the new scores set this label further from ordinary calls, and by more than chance.
+
+        A count of the held is too coarse to decide on, with a few marks.
+        """
+        (was, _), (now, error) = self._separation(label, old), self._separation(label, new)
+        return now > max(was, _BEYOND_CHANCE * error)
+
+    def _allowed(self, scores: Numbers) -> Numbers:
+        """The highest ordinary scores, as far as the rate goes. With equal weights, as `calibrate` has it."""
+        ordinary = np.flatnonzero(self.labels == "none")
+        ordinary = ordinary[np.argsort(-scores[ordinary])]
+        weights = self._weights[ordinary]
+        return scores[ordinary][
+            weights.cumsum() <= self._false_holds * (weights.sum() + weights.mean()) + 1e-9
+        ]
+
+    def _separation(self, label: Label, scores: Numbers) -> tuple[float, float]:
+        """In standard deviations (d'), and its standard error."""
+        means, variances, counts = np.array([self._moments(each, scores) for each in ("none", label)]).T
+        return (means[1] - means[0]) / (variances.mean() + 1e-9) ** 0.5, (1 / counts).sum() ** 0.5
+
+    def _moments(self, label: Label, scores: Numbers) -> tuple[float, float, int]:
+        own = self.labels == label
+        mean = float(np.average(scores[own], weights=self._weights[own]))
+        return mean, float(np.average((scores[own] - mean) ** 2, weights=self._weights[own])), int(own.sum())
