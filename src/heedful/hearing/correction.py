@@ -55,7 +55,7 @@ class Correction(Record):
                 "run heedful learn again, on the same marks"
             )
         sizes = {len(_unpack(each.weights)) for each in self.cues.values()}
-        return "its weights are cut short" if sizes - {model.sound_weights.shape[1]} else None
+        return "it has the wrong number of weights" if sizes - {model.sound_weights.shape[1]} else None
 
     def shifts(self, stretches: Floats) -> Floats:
         """(stretches, MARKED): what is added to each head's score."""
