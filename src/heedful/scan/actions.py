@@ -1,7 +1,5 @@
 """What the agent did, joined to how the caller sounded at that moment."""
 
-import re
-import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,13 +12,12 @@ import pyarrow.compute as pc
 from heedful.csvfile import read_table
 from heedful.errors import DataError
 from heedful.guard.policy import Policy
+from heedful.scan.naming import fitting, parse_time, require_clear_commas
 from heedful.scan.store import Store
 from heedful.scan.worker import ANY_CUE, Row
 
 ALWAYS_LISTED = ("fear", "distress", "reluctance")
 
-_TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{1,6}(?:[.,]\d+)?) ?s?")
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d?,\d{3}")
 _LATE_SECONDS = 60  # an action may be logged a little after the recording stops
 
 
@@ -49,38 +46,28 @@ class Joined:
 
 
 def read(path: Path) -> list[Action]:
-    actions, commas = [], []
+    actions, times = [], []
     for line, row in read_table(path, ("file", "time", "tool")):
         if not (row["file"] and row["tool"]):
             raise DataError(f"{path}, line {line}: the file or the tool is empty")
-        if not (match := _TIME.fullmatch(row["time"])):
+        if (time := parse_time(row["time"])) is None:
             raise DataError(
                 f"{path}, line {line}: {row['time']!r} is no time into a recording, like 83.5 or 1:23"
             )
-        commas += [(line, row["time"])] if "," in row["time"] else []
-        hours, minutes, seconds = (float((part or "0").replace(",", ".")) for part in match.groups())
-        actions.append(
-            Action(line, row["file"].replace("\\", "/"), 3600 * hours + 60 * minutes + seconds, row["tool"])
-        )
-    if commas and all(_MAYBE_THOUSANDS.fullmatch(time) for _, time in commas):
-        line, time = commas[0]
-        raise DataError(
-            f"{path}, line {line}: the comma in {time!r} could mark thousands or decimals: "
-            f"write {time.replace(',', '')} or {time.replace(',', '.')}"
-        )
+        times.append((line, row["time"]))
+        actions.append(Action(line, row["file"], time, row["tool"]))
+    require_clear_commas(path, times)
     return actions
 
 
 def join(actions: list[Action], store: Store, policy: Policy) -> Joined:
-    calls, by_part, unmatched = _fitting({action.file for action in actions}, store), defaultdict(list), []
+    calls, by_part, unmatched = fitting({action.file for action in actions}, store), defaultdict(list), []
     for action in actions:
-        fitting = calls[action.file]
-        if len(fitting) != 1:
-            why = (
-                f"could be any of {len(fitting)} recordings" if fitting else "is no recording that was heard"
-            )
+        fits = calls[action.file]
+        if len(fits) != 1:
+            why = f"could be any of {len(fits)} recordings" if fits else "is no recording that was heard"
             unmatched.append(f"line {action.line}: {action.file} {why}")
-        elif action.time > (call := fitting[0])["end"] + _LATE_SECONDS:
+        elif action.time > (call := fits[0])["end"] + _LATE_SECONDS:
             unmatched.append(f"line {action.line}: {action.time:g} s is after the end of {action.file}")
         else:
             by_part[call["part"]].append(action._replace(file=call["file"]))
@@ -111,27 +98,3 @@ def _overridden(action: Action, turns: list[Row], policy: Policy) -> Overridden 
     return Overridden(
         action.file, action.time, action.tool, " ".join(cues), held, turn["start"], turn["text"]
     )
-
-
-def _fitting(names: set[str], store: Store) -> dict[str, list[Row]]:
-    """The path as it is; else in any case, with more or fewer folders before it, or without its suffix."""
-    tails = {name: _tails(name) for name in names}
-    whole: dict[str, list[Row]] = {tail: [] for own in tails.values() for tail in own}
-    ending: dict[str, list[Row]] = {own[0]: [] for own in tails.values()}
-    for part in store.parts():
-        for call in store.read("calls", part, ["file", "end"]).to_pylist():
-            call["part"], own = part, _tails(call["file"])
-            whole.get(own[0], []).append(call)
-            for tail in {*own, *(tail.rpartition(".")[0] for tail in own)}:
-                ending.get(tail, []).append(call)
-    return {
-        name: [call for call in whole[own[0]] if call["file"] == name]
-        or next((whole[tail] for tail in own if whole[tail]), ending[own[0]])
-        for name, own in tails.items()
-    }
-
-
-def _tails(path: str) -> list[str]:
-    """a/b/c, b/c and c. macOS keeps an accent apart from its letter, and a spreadsheet does not."""
-    steps = unicodedata.normalize("NFC", path).lower().removeprefix("./").split("/")
-    return ["/".join(steps[first:]) for first in range(len(steps))]
