@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from heedful.csvfile import read_table
 from heedful.errors import DataError, did_you_mean, one_line
 from heedful.records import CUES
-from heedful.scan.actions import _MAYBE_THOUSANDS, _TIME, _fitting
+from heedful.scan.naming import fitting, parse_time, require_clear_commas
 from heedful.scan.store import Store
 from heedful.scan.worker import Row
 
@@ -21,10 +22,10 @@ _ALSO_CALLED = {
     "frustration": "frustrated, angry, anger, annoyed",
     "reluctance": "reluctant, hesitant, hesitation",
     "sarcasm": "sarcastic",
-    "second_voice": "second voice, secondvoice, 2nd voice, another voice",
+    "second_voice": "second voice, 2nd voice, another voice",
     "pressure": "pressured, under pressure",
-    "none": "none, no, no cue, nothing, calm, neutral, ordinary, normal, happy, fine, ok",
-    "unsure": "unsure, not sure, cannot tell, can't tell, cant tell, don't know, unclear, unknown, ?",
+    "none": "none, no cue, nothing, calm, neutral, ordinary",
+    "unsure": "unsure, not sure, cannot tell, can't tell, unclear, ?",
 }
 _LABELS: dict[str, str] = {cue: cue for cue in CUES} | {
     word: label for label, words in _ALSO_CALLED.items() for word in words.split(", ")
@@ -35,12 +36,14 @@ _REACH = 2.0  # seconds by which a time read off a player may miss its turn
 _LISTED = 20
 
 
-def read(path: Path, store: Store, cue: str | None) -> list[Row]:
+def read(path: Path, store: Store, cue: str | None, most: int) -> list[Row]:
     """The file, start, end and cue of each row. A bare time becomes the turn that it falls in."""
-    table = list(read_table(path, ("file",)))
-    _refuse_doubtful_commas(path, table)
-    rows = {line: _parsed(row, cue, f"{path}, line {line}") for line, row in table}
-    calls = _fitting({row["file"] for row in rows.values()}, store)
+    table = dict(islice(read_table(path, ("file",)), most + 1))
+    if len(table) > most:
+        raise DataError(f"{path}: over {most:,} rows, which is the limit")
+    require_clear_commas(path, [(line, row.get(name, "")) for line, row in table.items() for name in _TIMES])
+    rows = {line: _parsed(row, cue, f"{path}, line {line}") for line, row in table.items()}
+    calls = fitting({row["file"] for row in rows.values()}, store)
     timed = [call for row in rows.values() if row["start"] is not None for call in calls[row["file"]]]
     turns, fitted, left_out = _turns(store, timed), [], []
     for line, row in rows.items():
@@ -49,7 +52,7 @@ def read(path: Path, store: Store, cue: str | None) -> list[Row]:
         except DataError as error:
             left_out.append(one_line(f"line {line}: {error}"))
     if not fitted:
-        raise DataError(f"{path}: no row marks a call of this scan" + "".join(f"; {x}" for x in left_out[:1]))
+        raise DataError("; ".join([f"{path}: no row marks a call of this scan", *left_out[:1]]))
     for why in left_out[:_LISTED]:
         warnings.warn(f"{path}, {why}", stacklevel=3)
     if left_out:
@@ -66,12 +69,7 @@ def _parsed(row: dict[str, str], cue: str | None, where: str) -> Row:
     start, end = _seconds(row.get("start") or row.get("time"), where), _seconds(row.get("end"), where)
     if end is not None and (start is None or end <= start):
         raise DataError(f"{where}: an end needs a start before it")
-    return {
-        "file": row["file"].replace("\\", "/"),
-        "start": start,
-        "end": end,
-        "cue": _label(row, cue, where),
-    }
+    return {"file": row["file"], "start": start, "end": end, "cue": _label(row, cue, where)}
 
 
 def _label(row: dict[str, str], cue: str | None, where: str) -> str | None:
@@ -80,9 +78,7 @@ def _label(row: dict[str, str], cue: str | None, where: str) -> str | None:
     word = " ".join(re.sub(r"[_-]", " ", typed.lower().replace("\u2019", "'")).rstrip(".").split())
     if _FRAUD.fullmatch(word) or not row.keys() & {"cue", "label"}:
         if cue is None:
-            why = (
-                f"{typed!r} is not a thing that can be heard" if typed else "there is no column cue or label"
-            )
+            why = f"{typed!r} is not a thing that can be heard" if typed else "there is no column named cue"
             raise DataError(f"{where}: {why}: say which cue these calls hold, as with --cue fear")
         return cue
     if typed and word not in _LABELS:
@@ -92,21 +88,9 @@ def _label(row: dict[str, str], cue: str | None, where: str) -> str | None:
 
 
 def _seconds(text: str | None, where: str) -> float | None:
-    if not text:
-        return None
-    if not (match := _TIME.fullmatch(text)):
+    if text and parse_time(text) is None:
         raise DataError(f"{where}: {text!r} is no time into a recording, like 83.5 or 1:23")
-    hours, minutes, seconds = (float((part or "0").replace(",", ".")) for part in match.groups())
-    return 3600 * hours + 60 * minutes + seconds
-
-
-def _refuse_doubtful_commas(path: Path, table: list[tuple[int, dict[str, str]]]) -> None:
-    commas = [(line, row[name]) for line, row in table for name in _TIMES if "," in row.get(name, "")]
-    if commas and all(_MAYBE_THOUSANDS.fullmatch(time) for _, time in commas):
-        line, time = commas[0]
-        raise DataError(
-            f"{path}, line {line}: the comma in {time!r} could mark thousands: use a point, or none"
-        )
+    return parse_time(text or "")
 
 
 def _turns(store: Store, calls: list[Row]) -> dict[str, list[Row]]:
@@ -127,13 +111,13 @@ def _fitted(row: Row, calls: list[Row], turns: dict[str, list[Row]]) -> Row:
     if len(calls) != 1:
         why = f"could be any of {len(calls)} recordings" if calls else "is no recording that was heard"
         raise DataError(f"{name} {why}")
-    row = row | {"file": calls[0]["file"]}
+    row, length = row | {"file": calls[0]["file"]}, calls[0]["end"]
     if start is None:
         return row
-    if start >= calls[0]["end"] + _REACH:
+    if start >= length + (0 if row["end"] else _REACH):
         raise DataError(f"{start:g} s is after the end of {name}")
-    if row["end"] is not None:
-        return row
+    if row["end"]:
+        return row | {"end": min(row["end"], length)}
 
     def distance(turn: Row) -> float:
         return max(turn["start"] - start, start - turn["end"])

@@ -1,20 +1,19 @@
-"""What a listener says was really there: a log beside the scan, which no scan touches.
+"""What a listener says was really there. Marks lie beside the scan, and no scan touches them.
 
-A mark names a file and a time, never a row, so it outlives the turns that it was made on.
+A mark names a file and a time, never a row, so it outlives the turn that it was made on.
 """
 
+import codecs
 import hashlib
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, Self
 
 from filelock import FileLock
 from pydantic import NonNegativeFloat, ValidationError, model_validator
-from pydantic_core import from_json
 
 from heedful.errors import DataError, explain
 from heedful.records import Cue, Record
@@ -25,31 +24,27 @@ from heedful.scan.store import Store
 Label = Cue | Literal["none", "unsure"]
 Stratum = Literal["held", "near", "other"]
 
-LOG = "marks/marks.jsonl"  # in a folder of its own, so as to share no half-written file with a running scan
+# Kept apart, so that a list of frauds never displaces the random sample, and can be deleted alone.
+DRAWN, GIVEN = "marks/drawn.jsonl", "marks/given.jsonl"
+MAX_MARKS = 100_000  # in each
 
-_DRIFT = 0.5  # seconds by which a rescan may move the start of a turn
 _LOCK_SECONDS = 30
 
 
 class Mark(Record):
+    version: Literal[1] = 1
     file: str
     start: NonNegativeFloat | None  # None for the whole call
     end: float | None
     cue: Label
     stratum: Stratum | Literal["given"]  # how it was drawn; a given one came from a CSV, and is no sample
 
-    def is_of(self, start: float) -> bool:
-        """Whether it is of the turn that starts then."""
-        return self.start is not None and self.end is not None and self.start - _DRIFT <= start < self.end
-
-    def replaces(self, earlier: "Mark") -> bool:
-        """Given and drawn marks are kept apart, or a list of frauds would thin the random sample."""
-        if self.file != earlier.file or (self.stratum == "given") != (earlier.stratum == "given"):
-            return False
-        if self.start is None or self.end is None or earlier.start is None or earlier.end is None:
-            return self.start == earlier.start
-        shared = min(self.end, earlier.end) - max(self.start, earlier.start)
-        return shared > min(self.end - self.start, earlier.end - earlier.start) / 2
+    def overlaps(self, other: "Mark") -> bool:
+        """Whether the two are of one moment. A rescan may move the edges of a turn a little."""
+        if self.start is None or self.end is None or other.start is None or other.end is None:
+            return (self.file, self.start) == (other.file, other.start)
+        shared = min(self.end, other.end) - max(self.start, other.start)
+        return self.file == other.file and shared > min(self.end - self.start, other.end - other.start) / 2
 
     @model_validator(mode="after")
     def _is_a_span(self) -> Self:
@@ -58,59 +53,45 @@ class Mark(Record):
         return self
 
 
-class _Line(Mark):
-    version: Literal[1]
-    at: datetime
-    undo: bool = False  # takes back the latest mark of this moment
-
-
-def read(out: Folder) -> list[Mark]:
-    """The marks that stand."""
-    histories: dict[str, list[list[_Line]]] = defaultdict(list)  # by file, then by moment
-    for number, text in enumerate(_whole_lines(out), 1):
-        if not text.strip():
-            continue
-        try:
-            line = _Line.model_validate_json(text)
-        except ValidationError as error:
-            raise DataError(f"{LOG} in {out.address}, line {number}: {explain(error)}") from error
-        own = histories[line.file]
-        history = next((each for each in own if each and line.replaces(each[-1])), None)
-        if history is None:
-            own.append(history := [])
-        history[:] = history[:-1] if line.undo else [*history, line]
-    latest = (history[-1] for own in histories.values() for history in own if history)
-    return [Mark(file=m.file, start=m.start, end=m.end, cue=m.cue, stratum=m.stratum) for m in latest]
-
-
-def add(out: Folder, marks: Iterable[Mark], undo: bool = False) -> None:
-    """The log is written again whole, as an object store cannot append."""
-    now = datetime.now(UTC).replace(microsecond=0)
-    lines = [_Line(**dict(mark), version=1, at=now, undo=undo) for mark in marks]
-    added = [line.model_dump_json(exclude_defaults=True).encode() for line in lines]
-    with _alone(out):
-        out.write(LOG, b"".join(line + b"\n" for line in (*_whole_lines(out), *added)))
+def read(out: Folder, names: Sequence[str] = (DRAWN, GIVEN)) -> list[Mark]:
+    """Each file's marks, in the order in which they were made."""
+    marks = []
+    for name in filter(out.exists, names):
+        for number, line in enumerate(out.read(name).removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+            try:
+                marks += [Mark.model_validate_json(line)] if line.strip() else []
+            except ValidationError as error:
+                raise DataError(f"{name} in {out.address}, line {number}: {explain(error)}") from error
+    return marks
 
 
 def from_csv(path: Path, store: Store, cue: Label | None = None) -> list[Mark]:
     """Rows that fit no call are warned of. `cue` is for a plain list of calls, or rows that say "fraud"."""
-    return [Mark(**row, stratum="given") for row in given.read(path, store, cue)]
+    return [Mark(**row, stratum="given") for row in given.read(path, store, cue, MAX_MARKS)]
 
 
-def _whole_lines(out: Folder) -> Sequence[bytes]:
-    """Without a last line that was cut short, as by a copy that failed."""
-    content = out.read(LOG) if out.exists(LOG) else b""
-    *lines, last = content.removeprefix(b"\xef\xbb\xbf").split(b"\n")
-    try:
-        from_json(last)
-    except ValueError:
-        return lines
-    return [*lines, last]
+def add(out: Folder, name: str, new: Sequence[Mark]) -> None:
+    """Each takes the place of any that the file held for its moment."""
+    by_file = defaultdict(list)
+    for mark in new:
+        by_file[mark.file].append(mark)
+    with _editing(out, name) as marks:
+        kept = [mark for mark in marks if not any(map(mark.overlaps, by_file.get(mark.file, ())))]
+        marks[:] = [*kept, *dict.fromkeys(new)]
+        if len(marks) > MAX_MARKS:
+            raise DataError(f"{name} would hold over {MAX_MARKS:,} marks, which is the limit")
+
+
+def remove(out: Folder, name: str, file: str, start: float) -> None:
+    with _editing(out, name) as marks:
+        marks[:] = [mark for mark in marks if (mark.file, mark.start) != (file, start)]
 
 
 @contextmanager
-def _alone(out: Folder) -> Iterator[None]:
-    """Against other threads and processes. Those on other machines cannot be seen."""
-    name = f"heedful-marks-{hashlib.sha256(out.root.encode()).hexdigest()[:16]}.lock"
-    with out.explained("lock", LOG), FileLock(Path(tempfile.gettempdir(), name), _LOCK_SECONDS):
-        yield
+def _editing(out: Folder, name: str) -> Iterator[list[Mark]]:
+    """The file is written again whole, as a store cannot append. Writers on other machines are not seen."""
+    lock = f"heedful-marks-{hashlib.sha256(out.root.encode()).hexdigest()[:16]}.lock"
+    with out.explained("lock", name), FileLock(Path(tempfile.gettempdir(), lock), _LOCK_SECONDS):
+        marks = read(out, [name])
+        yield marks
+        out.write(name, "".join(f"{mark.model_dump_json()}\n" for mark in marks).encode())
