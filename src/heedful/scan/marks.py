@@ -82,7 +82,7 @@ def add(out: Folder, name: str, new: Sequence[Mark]) -> None:
             raise DataError(f"{name} would hold over {MAX_MARKS:,} marks, which is the limit")
 
 
-def remove(out: Folder, name: str, file: str, start: float) -> None:
+def remove(out: Folder, name: str, file: str, start: float | None) -> None:
     with _editing(out, name) as marks:
         marks[:] = [mark for mark in marks if (mark.file, mark.start) != (file, start)]
 

@@ -1,0 +1,61 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from heedful.cli.common import needs_extra
+from heedful.errors import DataError, HeedfulError
+from heedful.records import Cue
+from heedful.server.settings import Settings
+
+if TYPE_CHECKING:
+    from heedful.scan.store import Store
+    from heedful.scan.worker import Scan
+
+
+def review(
+    out: Annotated[str, typer.Argument(metavar="OUT", help="The output of a scan: a folder or a URL.")],
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8081,
+    host: Annotated[str, typer.Option(help="Anything but loopback needs HEEDFUL_KEY.")] = "127.0.0.1",
+    table: Annotated[
+        Path | None, typer.Option("--marks", metavar="CSV", help="Import these, and stop: file, time, cue.")
+    ] = None,
+    cue: Annotated[
+        Cue | None, typer.Option(help="With --marks: the cue in a plain list of calls, such as of frauds.")
+    ] = None,
+) -> None:
+    """Listen to moments of a scan in a browser, and mark what was really there."""
+    with needs_extra("scan"):
+        from heedful.scan.folder import Folder
+        from heedful.scan.store import Store
+    if cue and not table:
+        raise HeedfulError("--cue goes with --marks")
+    store = Store(Folder(out))
+    if not (scan := store.saved_scan()):
+        raise DataError(f"{store.folder.address} holds no scan: give the --out of heedful scan")
+    if table:
+        _import(table, store, cue)
+    else:
+        _serve(store, scan, host, port)
+
+
+def _import(table: Path, store: "Store", cue: Cue | None) -> None:
+    from heedful.scan import marks
+
+    given = marks.from_csv(table, store, cue)
+    marks.add(store.folder, marks.GIVEN, given)
+    print(f"Saved {len(set(given)):,} marks in {marks.GIVEN}.")
+
+
+def _serve(store: "Store", scan: "Scan", host: str, port: int) -> None:
+    with needs_extra("server"):
+        from heedful.scan.review.app import MAX_BODY_BYTES, create_server
+        from heedful.scan.review.desk import Desk
+        from heedful.server.app import listen
+    settings = Settings(scan.policy, key=os.environ.get("HEEDFUL_KEY") or None, max_body_bytes=MAX_BODY_BYTES)
+    listener, desk = listen(host, port, settings), Desk(store, scan)
+    progress, name = desk.progress(), f"[{host}]" if ":" in host else host
+    address = f"http://{name}:{listener.getsockname()[1]}"
+    print(f"{progress.marked:,} marked, {progress.left:,} left. Review at {address}", flush=True)
+    create_server(desk, settings).run([listener])
