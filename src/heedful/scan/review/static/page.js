@@ -9,7 +9,7 @@ const named = (cue) => (cue === "unsure" ? "cannot tell" : cue.replace("_", " ")
 const markButtons = [...$("#marks").children];
 
 let progress, moment, heard, busy;
-let fetched = new Map(); // promises of the moment on show and the next, by file
+let ahead; // the next call, fetched while this one is heard
 let speaker, playing;
 
 async function ask(path, body) {
@@ -39,19 +39,16 @@ async function step(failure, path, body) {
   enable();
   try {
     progress = await ask(path, body);
-    failure = "Cannot show the next call";
-    await show();
-    if (body) playTurn();
+    advance(Boolean(body));
   } catch (error) {
     write("#problem", `${failure}: ${error.message}`);
-    $("#moment").hidden = !moment;
   }
   busy = false;
   enable();
 }
 
-async function show() {
-  const { marked, left, next, latest } = progress;
+async function advance(aloud) {
+  const shown = progress, { marked, left, latest, next: [file, following] } = shown;
   stop();
   moment = heard = undefined;
   write("#problem", "");
@@ -59,15 +56,23 @@ async function show() {
   write("#status", latest ? `Last saved: ${named(latest.cue)}, for ${latest.file}` : "");
   $("#undo").hidden = !latest;
   $("#done").hidden = left > 0;
-  $("#moment").hidden ||= !left;
-  if (!left) return;
+  $("#moment").ariaBusy = "true";
 
-  const [file, following] = next;
-  moment = await (fetched.get(file)?.catch(() => load(file)) ?? load(file));
-  fetched = new Map(following ? [[following, load(following)]] : []);
-  fetched.get(following)?.catch(() => {}); // it is tried again when its time comes
+  let problem;
+  const early = ahead?.file === file && (await ahead?.moment);
+  const found = early || (file && (await load(file).catch((error) => { problem = error.message; })));
+  if (shown !== progress) return; // a long call loads slowly, and an undo does not wait for it
+  $("#moment").hidden = !found;
+  $("#moment").ariaBusy = "false";
+  if (!found) return write("#problem", problem ? `Cannot show the next call: ${problem}` : "");
+  ahead = following && { file: following, moment: load(following).catch(() => {}) };
+  moment = found;
+  show();
+  if (aloud) playTurn();
+}
 
-  write("#file", file);
+function show() {
+  write("#file", moment.file);
   write("#time", clock(moment.turn.start));
   write("#before", moment.before?.text ? `${clock(moment.before.start)} ${moment.before.text}` : "");
   write("#turn", moment.turn.text || "(no words)");
@@ -75,9 +80,9 @@ async function show() {
   write("#cue", named(moment.cue));
   write("#tools", moment.tools.join(", "));
   write("#problem", moment.problem && `Cannot play this call: ${moment.problem}`);
-  $("#moment").hidden = false;
   $("#words").scrollTop = $("#turn").offsetTop - $("#words").clientHeight / 4;
   draw();
+  enable();
 }
 
 // Where a time of the call lies across the waveform, from 0 to 1.
