@@ -149,7 +149,7 @@ def test_a_spreadsheet_is_imported_and_rows_that_fit_nothing_are_named(store, ta
             given("may/near.wav", 1.0, 2.0, "second_voice"),
             given("a/other.wav", None, None, "none"),
         ]
-    assert done.stdout == "Saved 3 marks in marks/given.jsonl.\n"
+    assert done.stdout == "Marks saved in marks/given.jsonl: 3\n"
     assert [line.partition("marks.csv")[2] for line in done.stderr.splitlines()] == [
         ", line 7: other.wav could be any of 2 recordings",
         ", line 8: lost.wav is no recording that was heard",

@@ -45,7 +45,7 @@ def _import(table: Path, store: "Store", cue: Cue | None) -> None:
 
     given = marks.from_csv(table, store, cue)
     marks.add(store.folder, marks.GIVEN, given)
-    print(f"Saved {len(set(given)):,} marks in {marks.GIVEN}.")
+    print(f"Marks saved in {marks.GIVEN}: {len(set(given)):,}")
 
 
 def _serve(store: "Store", scan: "Scan", host: str, port: int) -> None:
