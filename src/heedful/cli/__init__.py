@@ -22,6 +22,7 @@ from heedful.cli import (
     policy,
     pressure,
     replay,
+    review,
     scan,
     serve,
     speed,
@@ -44,6 +45,7 @@ app.command()(calibrate.calibrate)
 app.command()(learn.learn)
 app.command()(audit.audit)
 app.command()(scan.scan)
+app.command()(review.review)
 app.command()(serve.serve)
 app.command()(replay.replay)
 app.add_typer(policy.app, name="policy")
