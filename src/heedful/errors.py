@@ -35,6 +35,10 @@ class ProviderError(HeedfulError):
     """An LLM, a voice or a tool failed, timed out or sent nonsense. A retry may help."""
 
 
+class StoreError(HeedfulError):
+    """The server's stored state cannot be read or written. A retry may help."""
+
+
 class Mistake(ValueError):
     """For a validator that sees a whole record, to say where in it the mistake is."""
 

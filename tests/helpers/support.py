@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager
@@ -113,17 +114,21 @@ def serving(policy="banking", **settings):
     from heedful.server.app import create_server, listen
     from heedful.server.settings import Settings
 
-    chosen = Settings(Policy.load(policy), **{"words": "off", **settings})
+    folder = tempfile.TemporaryDirectory()
+    chosen = Settings(
+        Policy.load(policy), **{"words": "off", "state": f"{folder.name}/state.sqlite", **settings}
+    )
     server, listener = create_server(chosen), listen("127.0.0.1", 0, chosen)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     address = f"127.0.0.1:{listener.getsockname()[1]}"
     try:
-        until(lambda: httpx.get(f"http://{address}/healthz", timeout=60).is_success)
+        until(lambda: httpx.get(f"http://{address}/readyz", timeout=60).is_success)
         yield address
     finally:
         server.should_exit = True
         thread.join(30)
+        folder.cleanup()
 
 
 def free_port():

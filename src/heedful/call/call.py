@@ -4,7 +4,7 @@ import asyncio
 import os
 import uuid
 from collections.abc import Coroutine, Iterator, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -17,7 +17,7 @@ from heedful.call.callbacks import Callbacks, OnEscalate, OnSay, safe_reader
 from heedful.call.checker import Checker
 from heedful.call.hearer import Hearer, Hearing, Settings, Words
 from heedful.call.intake import Intake
-from heedful.call.journal import Journal
+from heedful.call.journal import Journal, Log
 from heedful.call.listener import Listener
 from heedful.call.mixed import Mixed
 from heedful.call.recorded import Recorded
@@ -27,7 +27,7 @@ from heedful.call.transcript import Transcript
 from heedful.errors import AudioError, DataError, explain
 from heedful.guard import language as languages
 from heedful.guard.dialogue import ReadAnswer
-from heedful.guard.events import Asked, AudioLost, Checked, HungUp, LanguageSet, Released
+from heedful.guard.events import Asked, AudioLost, Checked, HungUp, LanguageSet
 from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
 from heedful.guard.wording import Wording
@@ -57,7 +57,7 @@ class Call:
         language: str | None = "en",
         hearing: Hearing = "default",
         shadow: bool = False,
-        log: FilePath | None = None,
+        log: Log | None = None,
         on_escalate: OnEscalate | None = None,
         on_say: OnSay | None = None,
         read_answer: ReadAnswer | None = None,
@@ -225,7 +225,7 @@ class Call:
 
     def check(self, tool: str, arguments: Mapping[str, Any] | None = None, *, asked: bool = True) -> Verdict:
         """May this tool run now? With `asked=False`, no yes counts until `agent_said` puts the question."""
-        caught_up = all(wait([step], seconds).done for step, seconds in self._checker.waits(tool))
+        caught_up = self._checker.catch_up(tool)
         verdict = self._decide(self._checker.event(tool, arguments, caught_up), asked)
         self._callbacks.settle()
         return verdict
@@ -233,11 +233,7 @@ class Call:
     async def acheck(
         self, tool: str, arguments: Mapping[str, Any] | None = None, *, asked: bool = True
     ) -> Verdict:
-        caught_up = True
-        for step, seconds in self._checker.waits(tool):
-            if not (await asyncio.wait([asyncio.wrap_future(step)], timeout=seconds))[0]:
-                caught_up = False
-                break
+        caught_up = await self._checker.acatch_up(tool)
         verdict = self._decide(self._checker.event(tool, arguments, caught_up), asked)
         if not verdict:  # a waiter who is cancelled now must not have used up a yes
             await self._callbacks.asettle()
@@ -287,9 +283,7 @@ class Call:
 
     def release(self) -> None:
         """A person has dealt with the escalation. For the host alone: never offer this to the LLM."""
-        with self._runner.lock:
-            if self._runner.guard.state.escalated:  # or a repeated release would erase a new cue
-                self._runner.apply(Released())
+        self._runner.release()
 
     def detach(self) -> None:
         """Stop logging and calling back, as when the call has been saved and goes on elsewhere."""
@@ -306,7 +300,7 @@ class Call:
         cls,
         saved: str | bytes,
         *,
-        log: FilePath | None = None,
+        log: Log | None = None,
         on_escalate: OnEscalate | None = None,
         on_say: OnSay | None = None,
         read_answer: ReadAnswer | None = None,
@@ -321,6 +315,7 @@ class Call:
         call._listener.offset, call._listener.hearer.baseline = was.position, was.baseline
         call._transcript.turns, call._transcript.dialogue = was.turns, was.dialogue
         call._runner.guard.state, call._runner.journal.unlogged = was.guard, was.unlogged
+        call._runner.journal.key = was.log_key or call._runner.journal.key
         call._runner.tick()
         call._callbacks.settle()
         return call
@@ -341,6 +336,7 @@ class Call:
                 guard=runner.guard.state,
                 dialogue=self._transcript.dialogue,
                 unlogged=runner.journal.unlogged,
+                log_key=runner.journal.key,
             ).model_copy(deep=True)
 
     # The work behind the sync and async forms
@@ -386,10 +382,15 @@ class Call:
             self._runner.apply(HungUp())
 
     def _decide(self, event: Checked, asked: bool) -> Verdict:
+        verdict = self._runner.check(event)
+        return self._vouched(verdict) if asked else verdict
+
+    def _vouched(self, verdict: Verdict) -> Verdict:
+        """The host will speak the verdict's question at once."""
         with self._runner.lock:
-            verdict = self._runner.check(event)
             question = self._runner.guard.state.open_question
-        if asked and question and question.say == verdict.say and question.spoken_at is None:
+            unspoken = question and question.say == verdict.say and question.spoken_at is None
+        if unspoken:
             self.asked()
         return verdict
 

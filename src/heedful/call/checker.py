@@ -1,8 +1,9 @@
 """Getting a tool call ready for the guard: what its check must wait for, and what the guard is told."""
 
+import asyncio
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 from heedful.call import given
@@ -41,6 +42,16 @@ class Checker:
             yield words, max(deadline - time.monotonic(), 0)
         elif words and "pressure" in rule.cues:
             yield either(words, min(PRESSURE_SECONDS, seconds)), seconds + 1
+
+    def catch_up(self, tool: str) -> bool:
+        """Whether all that the check must wait for came in time."""
+        return all(wait([step], seconds).done for step, seconds in self.waits(tool))
+
+    async def acatch_up(self, tool: str) -> bool:
+        for step, seconds in self.waits(tool):
+            if not (await asyncio.wait([asyncio.wrap_future(step)], timeout=seconds))[0]:
+                return False
+        return True
 
     def event(self, tool: str, arguments: Mapping[str, Any] | None, caught_up: bool = True) -> Checked:
         values, guarded = given.arguments(arguments), self._policy.guards(tool)

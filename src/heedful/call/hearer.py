@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+from opentelemetry import context
 from pydantic import ValidationError
 
+from heedful import tracing
 from heedful.audio.activity import has_speech
 from heedful.audio.turns import Segment
 from heedful.call.deep_listen import DeepListen
@@ -68,6 +70,7 @@ class Hearer:
         self._early: _Begun | None = None
         self.latest: Measured | None = None
         self.warnings: dict[str, str] = {}  # the first of each kind
+        self._trace = context.get_current()  # the hearing runs on other threads
         self._correction = correction
         if correction and (fault := correction.fault):  # as of a call that was saved before an upgrade
             self._correction = None
@@ -90,6 +93,13 @@ class Hearer:
 
         A `live` turn does not wait for its second listen, which comes back beside the reading.
         """
+        with tracing.span("hear", self._trace) as span:
+            span.set_attribute("heedful.audio_seconds", round(len(segment.samples) / RATE, 2))
+            return self._hear(segment, offset, text, expect, live)
+
+    def _hear(
+        self, segment: Segment, offset: float, text: str | None, expect: str | None, live: bool
+    ) -> tuple[Reading, DeepListen | None]:
         begun, self._early = self._begin(segment, live), None
         self.latest = measured = begun.measured
         words, recognised = text or "", False

@@ -6,6 +6,7 @@ from typing import Any
 
 from heedful.call.call import Call
 from heedful.call.checker import Checker, Wait
+from heedful.call.resumable import Raised
 from heedful.guard.action import Action
 from heedful.guard.events import Checked, HandedOver, Released
 from heedful.records import Verdict
@@ -39,11 +40,16 @@ class HistoryCall(Call):
         return verdict.model_copy(update={"put_off": put_off})
 
     @property
+    def raised(self) -> Raised:
+        found = Raised.of(self._runner.guard.state.without_words(self.policy))
+        return found._replace(verdict=self.escalation if self.escalation is not None else found.verdict)
+
+    @property
     def asked_about(self) -> Action | None:
         question = self._runner.guard.state.open_question
         return question.action if question else None
 
-    async def recall_said(self, text: str, last_line: str, remembered: Action | None) -> Verdict | None:
+    async def recall_said(self, text: str, last_line: str, remembered: Action | None) -> Raised | None:
         """An earlier reply. If it ends on a line of the guard's, the tool call that led to it is made again.
 
         Returns the escalation, if the reply caused one that the host cannot have been told of.
@@ -68,7 +74,7 @@ class HistoryCall(Call):
         ):
             self._runner.check(self._about(topic.action))
         self.agent_said(text)
-        return None if was_escalated else self.escalation
+        return None if was_escalated or self.escalation is None else self.raised
 
     @property
     def has_line(self) -> bool:
@@ -83,9 +89,9 @@ class HistoryCall(Call):
     async def recall_run(self, tool: str, arguments: Mapping[str, Any]) -> None:
         """An earlier tool call. One that we would have held ran in shadow mode, and nobody was asked."""
         await self.aflush()
-        self.shadow = not self.preview(tool, arguments)
+        self._runner.shadow = not self.preview(tool, arguments)  # no switch, so it is not logged as one
         await self.acheck(tool, arguments)
-        self.shadow = False
+        self._runner.shadow = False
 
     def _about(self, action: Action) -> Checked:
         return Checked(time=0, position=self.seconds, tool=action.tool, action=action)

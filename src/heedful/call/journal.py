@@ -1,11 +1,12 @@
 """One call's lines in the verdict log."""
 
-import logging
+import hmac
 import os
+import secrets
 import time
-from pathlib import Path
+from typing import Any
 
-from heedful.errors import DataError
+from heedful.call.logfile import LogFile
 from heedful.guard import log
 from heedful.guard.action import digest
 from heedful.guard.events import Checked, Event
@@ -14,50 +15,50 @@ from heedful.guard.state import Outcome
 from heedful.hearing import heads
 from heedful.records import PutOff, Verdict
 
-logger = logging.getLogger("heedful")
+Log = str | os.PathLike[str] | LogFile
 
 
 class Journal:
-    """With no path, it keeps nothing."""
+    """With no file, it keeps nothing."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, call_id: str, policy: Policy) -> None:
-        self.path = _writable(Path(path)) if path else None
+    def __init__(self, file: Log | None, call_id: str, policy: Policy) -> None:
+        self.file = file if isinstance(file, LogFile) else LogFile.at(file) if file else None
         self.unlogged: list[Event] = []
+        self.key = secrets.token_hex(
+            16
+        )  # of its digests. It goes where the call goes, and never into the log
         self._call_id, self._policy = call_id, policy
 
     def note(self, event: Event) -> None:
-        if not self.path:
+        if not self.file:
             return
         if isinstance(event, Checked):
-            digests = {name: digest(value) for name, value in event.arguments.items()}
-            details = digest(event.action.details) if event.action else None
+            digests = {name: self._digest(value) for name, value in event.arguments.items()}
+            details = self._digest(event.action.details) if event.action else None
             event = event.model_copy(update={"arguments": digests, "action": None, "details": details})
         self.unlogged.append(event)
 
-    def write(self, verdict: Verdict, outcomes: list[Outcome]) -> None:
-        if not self.path:
+    def write(self, what: Verdict | log.Note, outcomes: list[Outcome]) -> None:
+        if not self.file:
             return
+        verdict = None
+        if isinstance(what, Verdict):
+            put_off = what.put_off and PutOff(until=what.put_off.until)
+            verdict = what.model_copy(update={"say": "", "put_off": put_off})
+        events, self.unlogged = self.unlogged, []
         entry = log.Entry(
             call=self._call_id,
             time=time.time(),
             policy=self._policy.id,
             model=heads.load().version,
-            verdict=verdict.model_copy(
-                update={"say": "", "put_off": verdict.put_off and PutOff(until=verdict.put_off.until)}
-            ),
-            events=self.unlogged,
-            outcomes=outcomes,
+            verdict=verdict,
+            note=None if isinstance(what, Verdict) else what,
+            events=events,
+            outcomes=[each.model_copy(update={"action": self._digest(each.action)}) for each in outcomes],
         )
-        self.unlogged = []
-        try:
-            log.append(self.path, entry)
-        except OSError as error:  # a full disk must not end the call
-            logger.error("cannot write the verdict log %s: %s", self.path, error.strerror)
+        self.file.append(entry)
 
-
-def _writable(path: Path) -> Path:
-    try:
-        path.open("ab").close()
-    except OSError as error:
-        raise DataError(f"cannot write the verdict log {path}: {error.strerror}") from error
-    return path
+    def _digest(self, value: Any) -> str:
+        """Keyed, or an amount could be found by trying them all."""
+        key = os.environ.get("HEEDFUL_LOG_KEY") or self.key
+        return hmac.digest(key.encode(errors="replace"), digest(value).encode(), "sha256").hex()[:16]

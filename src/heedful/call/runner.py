@@ -15,6 +15,7 @@ from heedful.guard.events import (
     Heard,
     Occurrence,
     Pressed,
+    Released,
     Voided,
 )
 from heedful.guard.rules import Guard
@@ -37,21 +38,30 @@ class GuardRunner:
         self.now: Callable[[], float] = time.time
         self.on_escalate: Callable[[Verdict], None] | None = None
         self.on_say: Callable[[str], None] | None = None
+        self.on_change: Callable[[], object] | None = None
         self._position = position
         self._alarm: tuple[Future[None], float] | None = None
         self._quiet_since = self.now()
-        self._untold = False  # an escalation in shadow mode, of which the host hears when that ends
+        self.untold = False  # an escalation in shadow mode, of which the host hears when that ends
         self._voided = 0  # the last question that was cut off or talked past
         self._line = ""  # what the guard has to say, until the host takes it
         self._taken = ""  # the line that the host has taken since the caller last spoke
 
     def set_shadow(self, on: bool) -> None:
         with self._changing():
+            if on != self.shadow:
+                self.journal.write("shadow on" if on else "shadow off", [])
             self.shadow = on
+
+    def release(self) -> None:
+        with self.lock:
+            if self.guard.state.escalated:  # or a repeated release would erase a new cue
+                self.apply(Released())
+                self.journal.write("released", [])
 
     def detach(self) -> None:
         with self._changing():
-            self.journal.path = self.on_escalate = self.on_say = None
+            self.journal.file = self.on_escalate = self.on_say = self.on_change = None
 
     def apply(self, event: Occurrence) -> None:
         self.tick()
@@ -102,10 +112,11 @@ class GuardRunner:
 
     def tick(self) -> None:
         """Escalate a question whose time has run out."""
-        with self._changing():
+        with self.lock:
             if self.guard.overdue(self.now()):
-                self._apply(DeadlinePassed())
-                self._speak_up()
+                with self._changing():
+                    self._apply(DeadlinePassed())
+                    self._speak_up()
 
     def _apply(self, event: Occurrence) -> None:
         before = self.guard.state.escalated
@@ -141,12 +152,14 @@ class GuardRunner:
         with self.lock:
             before = self.guard.state.escalated
             yield
-            self._untold = self.guard.state.escalated and (self._untold or not before)
-            if self._untold and not self.shadow:
-                escalation, self._untold = self.guard.state.escalation, False
+            self.untold = self.guard.state.escalated and (self.untold or not before)
+            if self.untold and not self.shadow:
+                escalation, self.untold = self.guard.state.escalation, False
                 if escalation is not None and self.on_escalate:
                     self.on_escalate(escalation)
             self._set_alarm()
+            if self.on_change:
+                self.on_change()
 
     # A silent caller causes no event, so something must wake to ask again, and at the deadline.
 
@@ -158,7 +171,7 @@ class GuardRunner:
         return self._quiet_since + min(SILENCE_SECONDS, self.guard.policy.answer_seconds / 2)
 
     def _set_alarm(self) -> None:
-        watched = self.on_escalate or self.on_say or self.journal.path
+        watched = self.on_escalate or self.on_say or self.journal.file
         question = self.guard.state.open_question if watched else None
         when = min(question.deadline, self._silence_ends()) if question else None
         if self._alarm and self._alarm[1] != when:

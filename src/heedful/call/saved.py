@@ -36,6 +36,7 @@ class SavedCall(_Saved):
     dialogue: Dialogue
     facts: Arguments = {}
     unlogged: list[Event]
+    log_key: str | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from heedful.cli.common import POLICY_HELP, Json, console, emit
+from heedful.cli.common import POLICY_HELP, Json, complain, console, emit
 from heedful.errors import one_line
 from heedful.guard import log as verdict_log
 from heedful.guard.policy import Policy
@@ -23,7 +23,10 @@ def replay(
     """Show what another policy would have decided on a verdict log, and how its questions ended."""
     totals = Counter[tuple[Decision, Decision]]()
     changes = table("time (UTC)", "call", "tool", "logged", "replayed", "because", title="What would change")
+    gaps = 0
     for entry, verdict in verdict_log.replay(log, Policy.load(policy)):
+        assert entry.verdict is not None
+        gaps += verdict.reason == verdict_log.AFTER_A_GAP
         was, now = entry.verdict.would or entry.verdict.decision, verdict.decision
         totals[was, now] += 1
         if as_json:
@@ -38,6 +41,8 @@ def replay(
         elif was != now and changes.row_count < _SHOWN:
             when = datetime.fromtimestamp(entry.time, UTC).strftime("%Y-%m-%d %H:%M:%S")
             changes.add_row(when, one_line(entry.call), one_line(verdict.tool), was, now, verdict.reason)
+    if gaps:
+        complain(f"{gaps} verdicts follow a gap in their call's lines, and are left as they were logged", log)
     if as_json:
         return
     changed = sum(count for (was, now), count in totals.items() if was != now)

@@ -1,3 +1,4 @@
+import base64
 import os
 from pathlib import Path
 from typing import Annotated
@@ -13,9 +14,11 @@ from heedful.cli.common import (
     Language,
     Recogniser,
     checked_url,
+    complain,
     language_code,
     needs_extra,
 )
+from heedful.errors import HeedfulError
 from heedful.guard.language import load as load_language
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER, require_language
@@ -36,6 +39,16 @@ def serve(
     ] = False,
     log: Annotated[Path | None, typer.Option(help="Append every verdict to this file.")] = None,
     on_escalate: Annotated[str | None, typer.Option(metavar="URL", help="POST each escalation here.")] = None,
+    state: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar="HEEDFUL_STATE", help="redis://HOST, or a file for SQLite."),
+    ] = None,
+    advertise: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where the other replicas reach this one.")
+    ] = None,
+    drain_seconds: Annotated[
+        float, typer.Option(min=0, help="After SIGTERM, how long open calls may go on.")
+    ] = Settings.drain_seconds,
     max_calls: Annotated[int, typer.Option(min=1, help="At once.")] = Settings.max_calls,
     llm: options.Llm = None,
     model: options.Model = None,
@@ -63,6 +76,12 @@ def serve(
         providers=lambda: (options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)),
         key=os.environ.get("HEEDFUL_KEY") or None,
         upstream_key=os.environ.get("HEEDFUL_UPSTREAM_KEY") or None,
+        call_key=os.environ.get("HEEDFUL_CALL_KEY") or None,
+        webhook_secret=_webhook_secret(),
+        policy_source=policy,
+        state=state,
+        advertise=advertise and checked_url(advertise.rstrip("/"), "--advertise"),
+        drain_seconds=drain_seconds,
         max_calls=max_calls,
     )
     # An unwritable log, a mistyped endpoint or a missing language should show now, not on the first caller.
@@ -78,7 +97,21 @@ def serve(
             options.make_voice(speech, speech_model, voice)
     if words == "local":
         require_language(recogniser, settings.language and load_language(settings.language).code)
-    listener = listen(host, port, settings)
+    if settings.call_key and settings.call_key == settings.key:
+        raise HeedfulError("HEEDFUL_CALL_KEY must differ from HEEDFUL_KEY, or it could release calls")
+    if on_escalate and not settings.webhook_secret:
+        complain("escalations are posted unsigned: set HEEDFUL_WEBHOOK_SECRET")
+    server, listener = create_server(settings), listen(host, port, settings)
     name = f"[{host}]" if ":" in host else host
     print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)
-    create_server(settings).run([listener])
+    server.run([listener])
+
+
+def _webhook_secret() -> bytes | None:
+    secret = os.environ.get("HEEDFUL_WEBHOOK_SECRET", "").strip().removeprefix("whsec_")
+    try:
+        return base64.b64decode(secret + "=" * (-len(secret) % 4), validate=True) or None
+    except ValueError:
+        raise HeedfulError(
+            "HEEDFUL_WEBHOOK_SECRET must be base64, with or without whsec_ before it"
+        ) from None

@@ -32,6 +32,7 @@ class Action(Record):
     exact: bool = True  # the question says all that a yes covers
     arguments: Arguments | None = None  # None where only the question is known
     put_off_until: float | None = None  # should it escalate
+    known_as: str | None = None  # its key, once the details are gone
 
     @classmethod
     def of(cls, policy: Policy, tool: str, arguments: Arguments, language: Language | None = None) -> Self:
@@ -99,7 +100,19 @@ class Action(Record):
 
     @property
     def key(self) -> str:
-        return digest([self.tool, self.details])
+        return self.known_as or digest([self.tool, self.details])
+
+    def without_words(self, rule: Rule) -> Self:
+        """Enough to know it again. An action that is put off needs its arguments, to be taken up later."""
+        arguments = self.arguments if rule.report_arguments or self.put_off_until is not None else None
+        bare = {
+            "details": "",
+            "values": [],
+            "wordings": ("", ""),
+            "arguments": arguments,
+            "known_as": self.key,
+        }
+        return self.model_copy(update=bare)
 
 
 def as_json(values: Mapping[str, Any]) -> Arguments:

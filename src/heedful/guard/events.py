@@ -104,6 +104,13 @@ class Released(Record):
     kind: Literal["released"] = "released"
 
 
+class Resumed(Record):
+    """The call goes on over a new connection."""
+
+    kind: Literal["resumed"] = "resumed"
+    lost: bool  # some audio may have gone unheard
+
+
 Occurrence = (
     Heard
     | Pressed
@@ -117,5 +124,6 @@ Occurrence = (
     | HungUp
     | HandedOver
     | Released
+    | Resumed
 )
 Event = Annotated[Occurrence | Checked, Field(discriminator="kind")]

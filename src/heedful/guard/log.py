@@ -1,6 +1,10 @@
 """The verdict log: JSON Lines, a line a verdict or ended question, with the events since the line before."""
 
+import json
 import os
+import re
+import warnings
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,15 +20,23 @@ from heedful.guard.rules import Guard
 from heedful.guard.state import Ending, Outcome
 from heedful.records import Record, Verdict
 
+Note = Literal["released", "shadow on", "shadow off", "policy", "gap"]
+
+AFTER_A_GAP = "lines of this call are missing from the log, so the logged decision stands"
+
+_START = b'{"version":'
+_CALL = re.compile(rb'"call":("(?:[^"\\]|\\.)*")')
+
 
 class Entry(Record):
     version: Literal[1, 2] = 2
-    call: str
+    call: str  # empty for a note on the whole server
     time: float  # Unix seconds
     policy: str
     model: str
-    verdict: Verdict  # without its line to speak, which would hold the arguments
-    events: list[Event]  # arguments are digests
+    verdict: Verdict | None = None  # without its line to speak, which would hold the arguments
+    note: Note | None = None  # in its place
+    events: list[Event] = []  # arguments are digests
     outcomes: list[Outcome] = []  # of the questions that have ended since the line before
 
     @model_validator(mode="before")
@@ -42,25 +54,35 @@ class Totals(NamedTuple):
     ]  # actions that the caller was asked about, that never ran, and were not just changed
 
 
-def append(path: str | os.PathLike[str], entry: Entry) -> None:
-    # One unbuffered write in append mode, so that calls and processes can share a file.
-    with Path(path).open("ab", buffering=0) as file:
-        file.write(entry.model_dump_json().encode() + b"\n")
-
-
 def read(path: str | os.PathLike[str]) -> Iterator[Entry]:
+    """A torn line becomes a note of a gap, unless its call's next line is the same one, written whole."""
+    torn: dict[str, bytes] = {}  # by call
+    for number, line in _lines(path):
+        try:
+            entry = Entry.model_validate_json(line)
+        except ValidationError as error:
+            if error.errors()[0]["type"] != "json_invalid" or not _START.startswith(line[: len(_START)]):
+                raise DataError(f"{path}, line {number}: not a verdict: {explain(error)}") from error
+            warnings.warn(f"{path}, line {number}: it is cut short, and was passed over", stacklevel=2)
+            torn[json.loads(call[1]) if (call := _CALL.search(line)) else ""] = line
+            continue
+        for name in {"", entry.call} & torn.keys():
+            if not (line.startswith(torn.pop(name)) and name):
+                yield Entry(call=name, time=entry.time, policy=entry.policy, model=entry.model, note="gap")
+        yield entry
+
+
+def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
+    """Version 1 wrote a line straight on from a torn one, and a power cut can leave zeros."""
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
+        with Path(path).open("rb") as file:
             for number, line in enumerate(file, 1):
-                try:
-                    if line.strip():
-                        yield Entry.model_validate_json(line)
-                except ValidationError as error:
-                    raise DataError(f"{path}, line {number}: not a verdict: {explain(error)}") from error
+                parts = re.split(
+                    b"(?=" + re.escape(_START) + rb'[0-9]+,"call":)', line.removeprefix(BOM_UTF8)
+                )
+                yield from ((number, part) for each in parts if (part := each.strip(b"\0 \t\r\n")))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path}: not a verdict log, which is UTF-8 text") from error
 
 
 def replay(path: str | os.PathLike[str], policy: Policy) -> Iterator[tuple[Entry, Verdict]]:
@@ -69,16 +91,22 @@ def replay(path: str | os.PathLike[str], policy: Policy) -> Iterator[tuple[Entry
     Where the caller was never asked, later speech cannot count as an answer, so no question is opened.
     """
     guards: dict[str, Guard] = {}
+    gaps: set[str] = set()
     for entry in read(path):
-        guard = guards.setdefault(entry.call, Guard(policy))
+        guard, logged = guards.setdefault(entry.call, Guard(policy)), entry.verdict
+        if entry.note == "gap":
+            gaps |= {entry.call} if entry.call else set(guards)
         for event in entry.events:
             if not isinstance(event, Checked):
                 guard.apply(event)
-                continue
-            verdict = guard.preview(event)
-            if verdict.allowed or not entry.verdict.allowed:
-                guard.check(event)
-            yield entry, verdict
+            elif logged is not None and entry.call in gaps:
+                decision = logged.would or logged.decision
+                yield entry, Verdict(decision=decision, tool=logged.tool, reason=AFTER_A_GAP)
+            elif logged is not None:
+                verdict = guard.preview(event)
+                if verdict.allowed or not logged.allowed:
+                    guard.check(event)
+                yield entry, verdict
 
 
 def totals(path: str | os.PathLike[str]) -> Totals:

@@ -31,6 +31,13 @@ class CueMemory(Mutable):
     def signal(self, name: str, strength: float, policy: Policy) -> None:
         self.lasting |= {key for key, _ in _raised({name: strength}, policy)}
 
+    def take_over(self, earlier: "CueMemory") -> None:
+        for key, left in earlier.cues.items():
+            self.cues[key] = max(left, self.cues.get(key, 0))
+        if earlier.lasting - self.lasting:
+            self.lasting, self.pressure = self.lasting | earlier.lasting, earlier.pressure
+        self.before = None  # or going back on the latest turn would forget these
+
     def take(self, turn: Heard, policy: Policy, answering: bool) -> None:
         """Any turn can give cause. Only the caller's own calm speech removes it, and not while answering."""
         if turn.kind == "heard":

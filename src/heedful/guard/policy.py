@@ -61,8 +61,9 @@ class Rule(Versioned):
     thresholds: dict[Name, Threshold] = {}
     cool_off_hours: Annotated[float, Field(strict=True, ge=0.1, le=24 * 90)] | None = None
     cool_off_when: Condition | None = None
+    report_arguments: Annotated[bool, Field(strict=True)] = False  # to whoever is told of an escalation
 
-    NEW_IN_2 = ("when", "always", "thresholds", "cool_off_hours", "cool_off_when")
+    NEW_IN_2 = ("when", "always", "thresholds", "cool_off_hours", "cool_off_when", "report_arguments")
 
     @property
     def reads_words(self) -> bool:

@@ -16,6 +16,7 @@ from heedful.guard.events import (
     Occurrence,
     Pressed,
     Released,
+    Resumed,
     Signalled,
     Voided,
 )
@@ -119,7 +120,7 @@ class Guard:
                 self.language = load(event.language)
                 if question:
                     self._translate(question)
-            case Asked() if question:
+            case Asked() if question and question.say:
                 question.state, question.spoken_at, question.passed_over = "spoken", event.position, False
                 state.void_due = False
             case Voided():
@@ -130,13 +131,15 @@ class Guard:
                     self._end(state.agreed, "withdrawn")
                 if event.interrupted or not state.words_due:
                     self._void()
-            case FollowedUp() if question:
+            case FollowedUp() if question and question.say:
                 self._ask(question.action, "the question got no clear answer", event.time, event.position)
             case AudioLost():
                 state.lost = True
                 self._end(state.agreed, "withdrawn")
                 if question and question.spoken_at is not None:  # the gap may have held a "don't"
                     question.state, question.spoken_at = "unclear", None
+            case Resumed():
+                self._resume(event.lost)
             case DeadlinePassed() if question:
                 ending = _unanswered(question)
                 self._escalate(question.action, "time ran out with the question still open", ending)
@@ -243,6 +246,15 @@ class Guard:
             each.state, each.spoken_at = "made" if each.state == "spoken" else each.state, None
         self.state.void_due = False
 
+    def _resume(self, lost: bool) -> None:
+        """Whoever is on the line now has heard no question. An open one keeps its deadline."""
+        state = self.state
+        state.lost, state.words_due = state.lost or lost, False
+        self._end(state.agreed, "withdrawn")
+        for question in state.questions:
+            question.made_at, question.spoken_at = 0, None
+            question.state = "unclear" if question.open else question.state
+
     # Answers
 
     def _hear(self, turn: Heard) -> None:
@@ -333,8 +345,17 @@ class Guard:
         if action and action.put_off_until is not None:
             say, put_off = self._put_off(action, refused=answer in ("no", "change"))
         tool, cues = (action.tool, self.holding(action.tool)) if action else ("", [])
-        state.escalation = Verdict(
-            decision="escalate", tool=tool, reason=reason, say=say, cues=cues, answer=answer, put_off=put_off
+        state.escalated_about, state.escalation = (
+            action,
+            Verdict(
+                decision="escalate",
+                tool=tool,
+                reason=reason,
+                say=say,
+                cues=cues,
+                answer=answer,
+                put_off=put_off,
+            ),
         )
         return state.escalation
 

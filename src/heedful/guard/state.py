@@ -9,6 +9,7 @@ from typing import Literal
 
 from heedful.guard.action import Action
 from heedful.guard.memory import CueMemory
+from heedful.guard.policy import Policy
 from heedful.records import Mutable, Record, Verdict
 
 Ending = Literal[
@@ -70,6 +71,7 @@ class GuardState(Mutable):
     questions_asked: dict[str, int] = {}  # by tool, since it last ran
     held: set[str] = set()  # the keys of actions that were once held, and so always need their own yes
     escalation: Verdict | None = None
+    escalated_about: Action | None = None
     handed_over: bool = False  # the caller is known to have been told so
 
     @property
@@ -95,3 +97,32 @@ class GuardState(Mutable):
         """The question that keys would answer."""
         topic = self.topic
         return topic if topic and not (topic.refused or topic.passed_over) else None
+
+    def without_words(self, policy: Policy) -> "GuardState":
+        """A copy whose questions cannot be spoken."""
+
+        def bare(action: Action) -> Action:
+            return action.without_words(policy.tools[action.tool])
+
+        questions = [
+            each.model_copy(update={"say": "", "action": bare(each.action)}) for each in self.questions
+        ]
+        about = self.escalated_about and bare(self.escalated_about)
+        return self.model_copy(update={"questions": questions, "escalated_about": about}).model_copy(
+            deep=True
+        )
+
+    def take_over(self, earlier: "GuardState", policy: Policy) -> None:
+        """All that gave cause in an earlier part of the call, perhaps under another policy."""
+        self.memory.take_over(earlier.memory)
+        self.lost, self.held = self.lost or earlier.lost, self.held | earlier.held
+        self.questions_asked = earlier.questions_asked | self.questions_asked
+        self.questions_made = max(self.questions_made, earlier.questions_made)
+        if not self.escalated:
+            about = earlier.escalated_about
+            self.escalation, self.escalated_about = (
+                earlier.escalation,
+                about if about and about.tool in policy.tools else None,
+            )
+        known = [each.model_copy() for each in earlier.questions if each.action.tool in policy.tools]
+        self.questions = [] if self.escalated else self.questions or known

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -87,9 +88,13 @@ def run(counts: list[int], turns: int, churn: int) -> Iterator[Load | Churn]:
 def _server(calls: int) -> Iterator[tuple[str, psutil.Process]]:
     options = ["--port", "0", "--policy", "banking", "--words", "host", "--max-calls", str(2 * calls)]
     command = [sys.executable, "-m", "heedful", "serve", *options]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"HEEDFUL_KEY": ""}
-    ) as process:
+    keyless = os.environ | {"HEEDFUL_KEY": "", "HEEDFUL_CALL_KEY": ""}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [*command, "--state", f"{folder}/state"], stdout=subprocess.PIPE, text=True, env=keyless
+        ) as process,
+    ):
         try:
             assert process.stdout
             address = process.stdout.readline().strip().rpartition("/")[2]

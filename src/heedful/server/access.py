@@ -1,18 +1,26 @@
 """Who may come in, and how much they may bring. Everything here refuses before any work is done."""
 
 import ipaddress
+import re
 import secrets
+from typing import Literal
 from urllib.parse import urlsplit
 
+from opentelemetry import context, propagate
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from heedful.server.service import Service
+from heedful.server.metrics import Metrics
+from heedful.server.settings import Settings
+
+KeyScope = Literal["all", "calls"]
 
 _OPEN_PATHS = (
     "/healthz",
+    "/livez",
+    "/readyz",
     "/docs",
     "/openapi.json",
     "/",
@@ -22,6 +30,14 @@ _OPEN_PATHS = (
 )
 # Twilio and browsers can send no header, so these sockets may bring the key in a message.
 _HEADERLESS = ("/v1/calls", "/page/talk")
+# All that the call key may do. A route that is not here needs the full key.
+_FOR_CALLS = re.compile(
+    r"GET /(metrics|v1/shadow|v1/realtime|v1/calls|page/talk)|POST /v1/(hear|chat/completions)"
+    r"|(GET|POST) /v1/calls/[^/]+/(turns|check|transcript|agent_said|press|signal|facts|language|asked)"
+)
+NEEDS_FULL_KEY = "this needs the key in HEEDFUL_KEY: the call key cannot do it"
+PEER_HEADER = "x-heedful-peer"  # from another replica, with a token that is good for one call
+_OF_A_CALL = re.compile(r"/v1/calls/[^/]+/[a-z_]+")
 KEY_SECONDS = 5  # how long such a socket may stay open without having shown it
 
 
@@ -38,55 +54,61 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def is_key(given: str, key: str | None) -> bool:
-    return key is None or secrets.compare_digest(given.encode(errors="replace"), key.encode())
+def scope_of(given: str, settings: Settings) -> KeyScope | None:
+    def matches(key: str | None) -> bool:
+        return key is not None and secrets.compare_digest(given.encode(errors="replace"), key.encode())
+
+    return (
+        "all"
+        if not settings.keyed or matches(settings.key)
+        else "calls"
+        if matches(settings.call_key)
+        else None
+    )
 
 
-def has_key(connection: HTTPConnection, key: str | None) -> bool:
-    return is_key(connection.headers.get("authorization", "").partition(" ")[2], key)
+def bearer(connection: HTTPConnection) -> str:
+    return connection.headers.get("authorization", "").partition(" ")[2]
 
 
 class Access:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._settings, self._metrics = app, service.settings, service.metrics
-        self._open = 0
+    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics | None = None) -> None:
+        self._app, self._settings, self._metrics = app, settings, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        # A check on a call that is already open must get through a full house.
-        counted = scope["path"] in ("/v1/hear", "/v1/chat/completions", "/v1/realtime", *_HEADERLESS)
-        if refusal := self._refusal(HTTPConnection(scope), counted):
+        connection = HTTPConnection(scope)
+        if refusal := self._refusal(connection):
             return await refusal(scope, receive, send)
-        self._count(counted)
+        trace = context.attach(propagate.extract(connection.headers))
         try:
-            await self._app(scope, self._limited(receive), send)
+            await self._app(scope, self._limited(receive) if scope["type"] == "http" else receive, send)
         finally:
-            self._count(-counted)
+            context.detach(trace)
 
-    def _count(self, change: int) -> None:
-        self._open += change
-        self._metrics.calls.set(self._open)
-
-    def _refusal(self, connection: HTTPConnection, counted: bool) -> JSONResponse | None:
+    def _refusal(self, connection: HTTPConnection) -> JSONResponse | None:
         settings, headers, path = self._settings, connection.headers, connection.scope["path"]
         host = headers.get("host", "")
         if "origin" in headers and headers["origin"].partition("://")[2] != host:
             return error_response(403, "browsers on other origins are refused")
-        if settings.key is None and not _names_loopback(host):
+        if not settings.keyed and not _names_loopback(host):
             return error_response(
                 403, "with no key set, the server answers only to localhost"
             )  # DNS rebinding
         later = (
             path in _HEADERLESS and connection.scope["type"] == "websocket" and "authorization" not in headers
         )
-        if not (later or path in _OPEN_PATHS or has_key(connection, settings.key)):
-            return error_response(401, "send the server's key as 'Authorization: Bearer KEY'")
+        peer = PEER_HEADER in headers and _OF_A_CALL.fullmatch(path)  # the route checks its token
+        if not (later or peer or path in _OPEN_PATHS):
+            if not (scope := scope_of(bearer(connection), settings)):
+                return error_response(401, "send the server's key as 'Authorization: Bearer KEY'")
+            if scope == "calls" and not _FOR_CALLS.fullmatch(
+                f"{connection.scope.get('method', 'GET')} {path}"
+            ):
+                return error_response(403, NEEDS_FULL_KEY)
         if int(headers.get("content-length", 0)) > settings.max_body_bytes:
             return error_response(413, self._too_large())
-        if counted and self._open >= settings.max_calls:
-            self._metrics.refused.labels("calls").inc()
-            return error_response(503, f"the limit of {settings.max_calls} calls at once is reached")
         return None
 
     def _limited(self, receive: Receive) -> Receive:
@@ -104,7 +126,8 @@ class Access:
         return limited
 
     def _too_large(self) -> str:
-        self._metrics.refused.labels("body").inc()
+        if self._metrics:
+            self._metrics.refused.labels("body").inc()
         return f"the body is over the limit of {self._settings.max_body_bytes:,} bytes"
 
 

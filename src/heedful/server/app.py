@@ -13,12 +13,15 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from heedful.call import warm_up
-from heedful.errors import HeedfulError, ModelError
-from heedful.server import calls, chat, hear, operations, realtime
+from heedful.errors import HeedfulError, ModelError, StoreError
+from heedful.server import calls, chat, controls, hear, operations, realtime
 from heedful.server.access import Access, error_response, is_loopback
+from heedful.server.admission import Admission
 from heedful.server.page import routes as page
+from heedful.server.process import Process
 from heedful.server.service import Service, logger
 from heedful.server.settings import Settings
+from heedful.server.upkeep import Upkeep
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -36,17 +39,20 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        warming = asyncio.create_task(warm())
+        await service.refresh()
+        warming, upkeep = asyncio.create_task(warm()), Upkeep(service)
+        upkeep.start()
         yield
         warming.cancel()
-        await service.close()
+        await upkeep.stop()
 
     app = FastAPI(title="heedful", version=version("heedful"), lifespan=lifespan, redoc_url=None)
     app.state.service = service
-    app.add_middleware(Access, service=service)
-    for kind in (HeedfulError, HTTPException, RequestValidationError):
+    app.add_middleware(Admission, capacity=service.capacity)
+    app.add_middleware(Access, settings=settings, metrics=service.metrics)
+    for kind in (HeedfulError, HTTPException, RequestValidationError, controls.Forwarded):
         app.add_exception_handler(kind, _explain)
-    for routes in (hear, calls, chat, realtime, operations, page):
+    for routes in (hear, calls, controls, chat, realtime, operations, page):
         app.include_router(routes.router)
     return app
 
@@ -54,17 +60,17 @@ def create_app(settings: Settings) -> FastAPI:
 def create_server(settings: Settings) -> uvicorn.Server:
     # No access log: it would cost time on every request, and URLs are no place to keep call ids.
     config = uvicorn.Config(
-        create_app(settings),
+        app := create_app(settings),
         log_level="warning",
         ws_max_size=settings.max_message_bytes,
         ws_per_message_deflate=False,  # audio does not shrink, and each compressor costs memory
         timeout_graceful_shutdown=10,
     )
-    return uvicorn.Server(config)
+    return Process(config, app.state.service)
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:
-    if settings.key is None and not is_loopback(host):
+    if not settings.keyed and not is_loopback(host):
         raise HeedfulError(f"to listen on {host}, set a key in the environment variable HEEDFUL_KEY")
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -73,9 +79,11 @@ def listen(host: str, port: int, settings: Settings) -> socket.socket:
 
 
 def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, controls.Forwarded):
+        return error.response
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail)
     if isinstance(error, RequestValidationError):
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
         return error_response(400, "; ".join(problems))
-    return error_response(503 if isinstance(error, ModelError) else 400, str(error))
+    return error_response(503 if isinstance(error, ModelError | StoreError) else 400, str(error))

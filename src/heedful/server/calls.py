@@ -5,30 +5,24 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, WebSocket, WebSocketDisconnect, status
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
-from heedful.call import Call
 from heedful.call.hearer import Words
 from heedful.errors import DataError, HeedfulError, explain
-from heedful.records import Answer, Turn, Verdict
-from heedful.server.access import KEY_SECONDS, has_key, is_key
+from heedful.records import Verdict
+from heedful.server.access import KEY_SECONDS, KeyScope, bearer, scope_of
 from heedful.server.messages import (
     MESSAGE,
-    AgentSaid,
-    Check,
-    Facts,
-    Language,
     LanguageCode,
     Message,
     Notice,
     Press,
-    Signal,
-    Transcript,
 )
 from heedful.server.service import CurrentService, Service
 from heedful.server.socket_call import SocketCall, send
+from heedful.server.state.keeper import Moved
 from heedful.stacks import twilio
 
 router = APIRouter(tags=["calls"])
@@ -52,10 +46,10 @@ async def stream(socket: WebSocket, service: CurrentService) -> None:
     code, incoming = status.WS_1000_NORMAL_CLOSURE, _incoming(socket, service.settings.idle_seconds)
     try:
         track, options = None, Options.model_validate(dict(socket.query_params))
-        trusted = has_key(socket, service.settings.key)
+        scope = scope_of(bearer(socket), service.settings)
         if options.rate is None:  # Twilio's URLs have no query; its `start` event says all this
-            start = await _twilio_start(incoming, None if trusted else KEY_SECONDS)
-            trusted = trusted or is_key(str(start.parameters.get("key", "")), service.settings.key)
+            start = await _twilio_start(incoming, None if scope else KEY_SECONDS)
+            scope = scope or scope_of(str(start.parameters.get("key", "")), service.settings)
             track = twilio.CallerTrack(start)
             options = Options.model_validate(
                 dict(options, language=start.parameters.get("language", options.language))
@@ -65,9 +59,9 @@ async def stream(socket: WebSocket, service: CurrentService) -> None:
                 track.encoding,
                 options.id or start.call_id,
             )
-        if not trusted:
+        if not scope:
             raise DataError("the server's key is missing or wrong")
-        await _converse(socket, service, incoming, track, options)
+        await _converse(socket, service, incoming, track, options, scope)
     except (HeedfulError, ValidationError) as error:
         code = status.WS_1008_POLICY_VIOLATION
         await send(
@@ -83,6 +77,7 @@ async def _converse(
     incoming: AsyncIterator[Incoming],
     track: twilio.CallerTrack | None,
     options: Options,
+    scope: KeyScope,
 ) -> None:
     def escalated(verdict: Verdict) -> None:
         notices.append(asyncio.create_task(send(socket, "escalate", **verdict.model_dump())))
@@ -90,13 +85,16 @@ async def _converse(
     notices: list[asyncio.Task[None]] = []
     fault, rate, encoding = None, options.rate, options.encoding
     async with service.live_call(options.words, options.id, escalated) as call, asyncio.TaskGroup() as tasks:
-        connection = SocketCall(socket, service, call, tasks)
+        connection = SocketCall(socket, service, call, tasks, scope)
         try:
             if options.language:
                 call.language = options.language
             await connection.audio(b"", rate, encoding)  # refuses a bad rate or encoding now
             await send(socket, "ready", call=call.id)
+            keeper = service.calls[call.id]
             async for item in incoming:
+                if keeper.moved:
+                    raise Moved
                 if isinstance(item, bytes):
                     await connection.audio(item, rate, encoding)
                 elif not isinstance(item, twilio.Event):
@@ -157,75 +155,3 @@ async def _twilio_start(incoming: AsyncIterator[Incoming], seconds: float | None
     raise DataError(
         "state the audio's rate, as in /v1/calls?rate=8000&encoding=mulaw, or send Twilio's start event"
     )
-
-
-def _open_call(id: str, service: CurrentService) -> Call:
-    if id not in service.calls:
-        raise HTTPException(404, f"no call with the id {id!r} is open")
-    return service.calls[id]
-
-
-OpenCall = Annotated[Call, Depends(_open_call)]
-
-
-# Twilio's socket goes to Twilio, not to the agent, which therefore needs its own way to the call.
-
-
-@router.get("/v1/calls/{id}/turns")
-async def turns(call: OpenCall) -> list[Turn]:
-    """The turns of an open call so far. A Twilio call's id is its CallSid."""
-    return call.turns
-
-
-@router.post("/v1/calls/{id}/check")
-async def check(wanted: Check, call: OpenCall, service: CurrentService) -> Verdict:
-    """May this tool run now? Treat any error as a hold."""
-    return await service.check(call, wanted.tool, wanted.arguments, asked=wanted.asked)
-
-
-@router.post("/v1/calls/{id}/transcript", status_code=204)
-async def transcript(words: Transcript, call: OpenCall) -> None:
-    """The words of the turn in progress, or of the one just ended."""
-    call.transcript(words.text)
-
-
-@router.post("/v1/calls/{id}/agent_said", status_code=204)
-async def agent_said(said: AgentSaid, call: OpenCall) -> None:
-    """What the agent really said, once the caller has heard it."""
-    call.agent_said(said.text, said.interrupted)
-
-
-@router.post("/v1/calls/{id}/press")
-async def press(pressed: Press, call: OpenCall) -> dict[str, Answer | None]:
-    """Keypad input. Gives the answer that it made to the open question, or null."""
-    return {"answer": await call.apress(pressed.keys)}
-
-
-@router.post("/v1/calls/{id}/signal", status_code=204)
-async def signal(evidence: Signal, call: OpenCall) -> None:
-    """The host's own evidence, under a name in the policy's signals."""
-    call.signal(evidence.name, evidence.strength)
-
-
-@router.post("/v1/calls/{id}/facts", status_code=204)
-async def facts(known: Facts, call: OpenCall) -> None:
-    """What the host knows, for the policy's conditions."""
-    call.set_facts(**known.facts)
-
-
-@router.post("/v1/calls/{id}/language", status_code=204)
-async def language(spoken: Language, call: OpenCall) -> None:
-    """The call goes on in this language."""
-    call.language = spoken.language
-
-
-@router.post("/v1/calls/{id}/asked", status_code=204)
-async def asked(call: OpenCall) -> None:
-    """The question has just been spoken."""
-    call.asked()
-
-
-@router.post("/v1/calls/{id}/release", status_code=204)
-async def release(call: OpenCall) -> None:
-    """A person has dealt with the escalation."""
-    call.release()

@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 from starlette.background import BackgroundTask
 
-from heedful.errors import DataError, ModelError, explain
+from heedful import tracing
+from heedful.errors import DataError, ModelError, StoreError, explain
 from heedful.server.service import CurrentService, Service
 from heedful.server.upstream import upstream_headers, upstream_url
 from heedful.stacks.chat import history, sse, wire
@@ -30,7 +31,7 @@ _CallId = Annotated[str | None, Header(max_length=200, description="Names the ca
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service = app.state.service
-    app.state.replayer = Replayer(service, service.settings.log, service.metrics.turn)
+    app.state.replayer = Replayer(service, service.log, service.metrics.turn)
     yield
 
 
@@ -48,6 +49,7 @@ async def complete(
     body, parsed = await asyncio.to_thread(_parse, await request.body())
     past = await asyncio.to_thread(history.read, parsed.messages, settings.policy, x_heedful_call)
     replayer: Replayer = request.app.state.replayer
+    await service.refresh()
     try:
         judge = Judge(replayer, await replayer.replay(past), past.keys[-1])
     except ModelError:
@@ -58,11 +60,13 @@ async def complete(
     )
 
     with _bad_gateway():
-        reply = await _send(service, request, url, body)
+        with tracing.span("upstream") as span:
+            reply = await _send(service, request, url, body)
+            span.set_attribute("http.response.status_code", reply.status_code)
         headers = {name: value for name, value in reply.headers.items() if name.startswith(_PASSED_BACK)}
         headers["x-heedful-call"] = past.call_id
         if reply.is_success and headers.get("content-type", "").startswith("text/event-stream"):
-            events = _events(reply, judge, withhold=judge.might_hold(parsed.offered))
+            events = _events(reply, judge, withhold=await judge.might_hold(parsed.offered))
             return StreamingResponse(events, headers=headers, background=BackgroundTask(reply.aclose))
         async with aclosing(reply):
             content = await reply.aread()
@@ -112,6 +116,8 @@ async def _events(reply: httpx.Response, judge: Judge, withhold: bool) -> AsyncI
             async with aclosing(reply):
                 async for chunk in relay(sse.decode(reply.aiter_bytes()), judge, withhold):
                     yield sse.encode(chunk)
+                    if chunk.get("error"):
+                        return
         yield sse.DONE
     except HTTPException as error:  # too late for a status, so this is how the protocol says it
         yield sse.encode({"error": {"message": error.detail, "type": "heedful_error"}})
@@ -125,5 +131,9 @@ def _bad_gateway() -> Iterator[None]:
         raise HTTPException(502, f"the connection to the upstream failed ({type(error).__name__})") from error
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise HTTPException(502, "the upstream's reply is not JSON") from error
+    except RecursionError as error:
+        raise HTTPException(502, "the upstream's reply is nested too deeply") from error
+    except StoreError as error:
+        raise HTTPException(503, str(error)) from error
     except UpstreamError as error:
         raise HTTPException(502, str(error)) from error

@@ -1,10 +1,12 @@
 """`POST /v1/hear`: a recording in, turns out."""
 
 import asyncio
+from collections import deque
 
 from fastapi import APIRouter, HTTPException, Request
 from starlette.datastructures import UploadFile
 
+from heedful.audio.decode import Recording
 from heedful.records import Record, Turn, Verdict
 from heedful.server.service import CurrentService
 
@@ -40,8 +42,11 @@ async def hear(
 ) -> Hearing:
     """Cut one call's recording into turns. `rate`, `encoding` and `channels` are for headerless audio."""
     call, limit = service.new_call(None if words else "off"), service.settings.max_recording_seconds
+    content = await _recording(request)
+    # Decoding costs far less than hearing, and a header's length cannot be trusted.
+    await asyncio.to_thread(deque, Recording(content, rate, encoding, limit, channels).blocks(), 0)
     recording = call.hear_recording(
-        await _recording(request),
+        content,
         channel=channel,
         rate=rate,
         encoding=encoding,
@@ -50,7 +55,7 @@ async def hear(
     )
     turns: list[HeardTurn] = []
     # A turn at a time, so that a client who has gone stops costing anything.
-    while not await request.is_disconnected() and (turn := await asyncio.to_thread(next, recording, None)):
+    while turn := await asyncio.to_thread(next, recording, None):
         service.metrics.turn(turn)
         turns.append(
             HeardTurn(**dict(turn), verdicts={tool: call.preview(tool) for tool in call.policy.tools})

@@ -10,11 +10,18 @@ _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 class Metrics:
     def __init__(self, policy: Policy) -> None:
-        self._guarded = set(policy.tools)
+        self.guarded = set(policy.tools)
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.calls = Gauge("heedful_calls", "Calls and requests open now.", registry=registry)
         self.refused = Counter("heedful_refused", "Turned away at a limit.", ["limit"], registry=registry)
+        self.lag = Gauge("heedful_lag_seconds", "How long audio waits to be heard.", registry=registry)
+        self.faults = Gauge("heedful_fault", "1 while this part does not work.", ["part"], registry=registry)
+        self.escalations = Counter("heedful_escalations", "Stored by this replica.", registry=registry)
+        self.deliveries = Counter(
+            "heedful_deliveries", "Tries at the webhook.", ["outcome"], registry=registry
+        )
+        self.shadow = Gauge("heedful_shadow", "1 in shadow mode.", registry=registry)
         self._turns = Counter("heedful_turns", "Caller turns.", registry=registry)
         self._unheard = Counter("heedful_turns_not_heard", "Turns, or audio, not heard.", registry=registry)
         self._flags = Counter(
@@ -42,7 +49,7 @@ class Metrics:
         self._unheard.inc()
 
     def verdict(self, verdict: Verdict, seconds: float) -> None:
-        if verdict.tool not in self._guarded:
+        if verdict.tool not in self.guarded:
             return  # other names come from clients, and would make labels without end
         self._latency.observe(seconds)
         self._verdicts.labels(verdict.tool, verdict.decision).inc()

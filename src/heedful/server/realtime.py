@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect, status
 from websockets import ConnectionClosed, InvalidHandshake, InvalidStatus
 from websockets.asyncio.client import ClientConnection, connect
 
+from heedful import tracing
 from heedful.call import Call
 from heedful.call.callbacks import OnSay
 from heedful.call.hearer import Words
@@ -28,7 +29,8 @@ _wire_logger.setLevel(logging.INFO)
 @router.websocket("/v1/realtime")
 async def realtime(socket: WebSocket, service: CurrentService) -> None:
     try:
-        upstream = await _connect(socket, service)
+        with tracing.span("upstream"):
+            upstream = await _connect(socket, service)
     except (HeedfulError, OSError, InvalidHandshake) as error:
         await socket.send_denial_response(_denial(error))
         return

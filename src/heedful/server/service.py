@@ -1,59 +1,81 @@
-"""What every route shares: settings, metrics, the shadow switch, and making calls."""
+"""What every route shares: settings, metrics, the store, and the calls that this replica hears."""
 
 import asyncio
 import logging
 import time
-from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import httpx
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
+from heedful import tracing
 from heedful.call import Call
 from heedful.call.callbacks import OnSay
 from heedful.call.hearer import Words
-from heedful.errors import DataError
+from heedful.call.journal import Journal
+from heedful.call.logfile import LogFile
+from heedful.call.resumable import Raised, ResumableCall
+from heedful.errors import DataError, HeedfulError, StoreError
+from heedful.guard.log import Note
+from heedful.guard.policy import Policy
 from heedful.records import Arguments, Verdict
+from heedful.server.admission import Capacity
 from heedful.server.metrics import Metrics
 from heedful.server.settings import Settings
+from heedful.server.shadow import ShadowSwitch
+from heedful.server.state import open_store
+from heedful.server.state.keeper import Keeper
+from heedful.server.state.records import Escalation
+from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 logger = logging.getLogger("heedful")
-
-_REMEMBERED_IDS = 10_000
-_WEBHOOK_PAUSES = (0, 1, 4)  # seconds before each try
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.metrics = Metrics(settings.policy)
+        self.capacity = Capacity(settings.max_calls, self.metrics)
         self.unready: str | None = "the models are loading"
+        self.address = settings.advertise  # at which the other replicas reach this one
         # No proxy from the environment and no redirects: we connect only where we were told to.
         self.http = httpx.AsyncClient(
             trust_env=False, timeout=httpx.Timeout(settings.idle_seconds, connect=10), limits=httpx.Limits()
         )
-        self.calls: dict[str, Call] = {}  # those on a socket now
-        self._left_held: deque[str] = deque(maxlen=_REMEMBERED_IDS)
-        self._shadow = settings.shadow
-        self._deliveries: set[asyncio.Task[None]] = set()
+        self.log = LogFile.at(settings.log) if settings.log else None
+        self.store = open_store(settings.state)
+        self.store_fault: str | None = None
+        self.switch = ShadowSwitch(settings.shadow, self.store, self._switched)
+        self.metrics.shadow.set_function(lambda: self.shadow)
+        self.calls: dict[str, Keeper] = {}  # those on a socket now
+        self.escalations_due = asyncio.Event()
+        self._saving: dict[Call, tuple[Keeper, asyncio.Task[None]]] = {}  # in an outage, ended calls too
 
     @property
     def shadow(self) -> bool:
-        return self._shadow
+        return self.switch.on
 
-    @shadow.setter
-    def shadow(self, on: bool) -> None:
-        self._shadow = on
-        for call in self.calls.values():
-            call.shadow = on
+    def reload(self) -> Policy:
+        """Open calls keep the policy that they began with."""
+        if not self.settings.policy_source:
+            raise HeedfulError("this server's policy came from no file")
+        policy = Policy.load(self.settings.policy_source)
+        if not policy.tools:
+            raise HeedfulError(f"policy {self.settings.policy_source}: it guards no tool")
+        self.settings = replace(self.settings, policy=policy)
+        self.metrics.guarded |= set(policy.tools)
+        self.note("policy")
+        return policy
 
-    def new_call(self, words: Words | None = None, **options: Any) -> Call:
+    def new_call(self, words: Words | None = None, **options: Any) -> ResumableCall:
         settings = self.settings
         words = words or settings.words
-        return Call(
+        return ResumableCall(
             settings.policy,
             words=words,
             recogniser=settings.recogniser,
@@ -71,59 +93,140 @@ class Service:
         on_say: OnSay | None = None,
     ) -> AsyncIterator[Call]:
         """A call that lasts as long as a socket. However that ends, it is a hang-up."""
-        if id in self.calls:
+        if id in self.calls and not self.calls[id].moved:
             raise DataError(f"a call with the id {id!r} is already open")
-        loop = asyncio.get_running_loop()
-
-        def tell(verdict: Verdict) -> None:
-            self.escalated(call.id, verdict)
-            if on_escalate:
-                on_escalate(verdict)
-
-        call = self.new_call(
-            words,
-            id=id,
-            shadow=self.shadow,
-            log=self.settings.log,
-            on_escalate=lambda verdict: loop.call_soon_threadsafe(tell, verdict),
-            on_say=on_say,
-        )
-        self.calls[call.id] = call
-        if call.id in self._left_held:
-            call.lost()  # reconnecting must not be a way round a hold
+        call = self.new_call(words, id=id, shadow=self.shadow, log=self.log, on_say=on_say)
+        self.calls[call.id] = keeper = self._keeper(call, self.address, on_escalate)
         try:
+            for each in (*(kept for kept, _ in self._saving.values() if kept.call.id == call.id), keeper):
+                if not self.store_fault:  # or each new call would wait for it
+                    await each.try_to_save()
+            self._saving[call] = keeper, (following := asyncio.create_task(keeper.follow()))
+            following.add_done_callback(lambda _: self._saving.pop(call))
             yield call
         finally:
-            del self.calls[call.id]
-            with suppress(Exception):  # a fault in the last turn is already on the guard's record
-                await call.ahang_up()
-            if id and call.turns and not all(call.preview(tool) for tool in call.policy.tools):
-                self._left_held.append(id)
+            if self.calls.get(call.id) is keeper:
+                del self.calls[call.id]
+            if not keeper.moved:
+                with suppress(Exception):  # a fault in the last turn is already on the guard's record
+                    await call.ahang_up()
+            keeper.end()
+            await keeper.try_to_save()
+
+    def is_saving(self, id: str) -> bool:
+        return any(call.id == id for call in self._saving)
+
+    async def take_up(self, found: Item, release: bool = False) -> None:
+        """A stored call that nobody hears. A question whose time has run out escalates."""
+        keeper = self._keeper(self.new_call("off", id=found.id, shadow=self.shadow, log=self.log), None)
+        try:
+            await keeper.take_up(found)
+            if release:
+                keeper.call.release()
+                keeper.end()
+                await keeper.save()
+        finally:
+            keeper.call.detach()
 
     async def check(self, call: Call, tool: str, arguments: Arguments, *, asked: bool = True) -> Verdict:
         start = time.perf_counter()
-        verdict = await call.acheck(tool, arguments, asked=asked)
+        with tracing.span("check") as span:
+            if not call.policy.guards(tool):
+                return await call.acheck(tool, arguments)
+            if isinstance(call, ResumableCall):
+                verdict = await self._stored_verdict(call, tool, arguments, asked)
+            elif self.store_fault and not self.shadow:
+                raise StoreError(self.store_fault)
+            else:
+                verdict = await call.acheck(tool, arguments, asked=asked)
+            span.set_attributes({"heedful.tool": verdict.tool, "heedful.decision": verdict.decision})
         self.metrics.verdict(verdict, time.perf_counter() - start)
         return verdict
 
-    def escalated(self, call_id: str, verdict: Verdict) -> None:
-        """Post to `--on-escalate`, in the background."""
-        if self.settings.escalate_url:
-            body = {"call": call_id, "verdict": verdict.model_dump()}
-            self._deliveries.add(task := asyncio.create_task(self._deliver(self.settings.escalate_url, body)))
-            task.add_done_callback(self._deliveries.discard)
+    def unheard_verdict(self, id: str, escalation: Verdict | None, tool: str, reason: str) -> Verdict:
+        """For a call that no replica is known to hear, so that nobody could answer a question."""
+        call = self.new_call("off", id=id, shadow=self.shadow, log=self.log)
+        if not (guarded := call.policy.guards(tool)):
+            return call.preview(tool)
+        self.metrics.verdict(verdict := call.withhold(guarded, reason, escalation), 0)
+        return verdict
 
-    async def close(self) -> None:
-        await asyncio.gather(*self._deliveries)
-        await self.http.aclose()
+    async def faults(self) -> list[str]:
+        """It tries the store and the log now."""
+        try:
+            await self.store.write(Item("switch", "probe", "{}", 60))
+            self.store_fault = None
+        except StoreError as error:
+            if not self.store_fault:
+                logger.error("%s: guarded tools are held", error)
+            self.store_fault = str(error)
+        if self.log:
+            self.log.flush()
+        parts = {"models": self.unready, "store": self.store_fault, "log": self.log and self.log.fault}
+        for part, fault in parts.items():
+            self.metrics.faults.labels(part).set(bool(fault))
+        return [fault for fault in parts.values() if fault]
 
-    async def _deliver(self, url: str, body: dict[str, Any]) -> None:
-        for pause in _WEBHOOK_PAUSES:
-            await asyncio.sleep(pause)
-            with suppress(httpx.HTTPError):
-                if (await self.http.post(url, json=body, timeout=5)).is_success:
-                    return
-        logger.error("the escalation of call %r was not delivered", body["call"])
+    async def refresh(self) -> None:
+        """Takes up the shadow switch. Shadow mode does not wait for a store that is down."""
+        try:
+            if not (self.shadow and self.store_fault):
+                await self.switch.refresh()
+        except StoreError as error:
+            self.store_fault = str(error)
+
+    async def escalated(self, call_id: str, raised: Raised) -> None:
+        """For a call whose state is its history. A request that is sent again escalates nothing new."""
+        escalation = Escalation.of(call_id, raised)
+        along = [escalation.delivery()] if self.settings.escalate_url else []
+        if await self.store.write(escalation.listing()._replace(owner=escalation.id), along=along):
+            self._stored(escalation)
+
+    async def finish_saving(self) -> None:
+        if self._saving:
+            await asyncio.wait([task for _, task in self._saving.values()], timeout=2 * PATIENCE_SECONDS)
+        for call, (_, task) in list(self._saving.items()):
+            if task.cancel():
+                logger.error("the end of call %r could not be stored", call.id)
+
+    def note(self, note: Note, call_id: str = "") -> None:
+        Journal(self.log, call_id, self.settings.policy).write(note, [])
+
+    async def _stored_verdict(
+        self, call: ResumableCall, tool: str, arguments: Arguments, asked: bool
+    ) -> Verdict:
+        if call not in self._saving:
+            return call.withhold(tool, "the call has ended here")
+        keeper, _ = self._saving[call]
+
+        async def ready() -> None:
+            await self.refresh()
+            if not (self.shadow or keeper.claimed):
+                await keeper.save()
+
+        return await call.check_once_stored(
+            tool, arguments, asked, ready(), partial(keeper.save, even_unchanged=True)
+        )
+
+    def _keeper(
+        self, call: ResumableCall, address: str | None, on_escalate: Callable[[Verdict], object] | None = None
+    ) -> Keeper:
+        def on_stored(escalation: Escalation) -> None:
+            self._stored(escalation)
+            if on_escalate:
+                on_escalate(escalation.verdict)
+
+        return Keeper(call, self.store, address, bool(self.settings.escalate_url), on_stored)
+
+    def _stored(self, _: Escalation) -> None:
+        self.metrics.escalations.inc()
+        self.escalations_due.set()
+
+    def _switched(self, on: bool) -> None:
+        logger.warning("shadow mode is switched %s", "on: nothing is held" if on else "off")
+        self.note("shadow on" if on else "shadow off")
+        for keeper in self.calls.values():
+            keeper.call.shadow = on
 
 
 def _service(connection: HTTPConnection) -> Service:

@@ -27,7 +27,12 @@ class Settings:
     upstream: str | None = None  # includes /v1
     text_only_upstream: bool = False
     providers: "Callable[[], tuple[LLM, Voice]] | None" = None  # for the page's agent; called on first use
-    key: str | None = field(default=None, repr=False)  # what clients must present
+    policy_source: str | None = None  # to reload it from
+    state: str | None = field(default=None, repr=False)  # by default, SQLite in the user's state folder
+    advertise: str | None = None  # by default, the address that it listens on
+    key: str | None = field(default=None, repr=False)  # does everything
+    call_key: str | None = field(default=None, repr=False)  # streams audio and asks for checks
+    webhook_secret: bytes | None = field(default=None, repr=False)
     upstream_key: str | None = field(default=None, repr=False)
 
     max_calls: int = 128  # sockets and requests at once
@@ -35,3 +40,8 @@ class Settings:
     max_message_bytes: int = 16 * 2**20  # on a socket
     max_recording_seconds: float = 2 * 3600
     idle_seconds: float = 120
+    drain_seconds: float = 60
+
+    @property
+    def keyed(self) -> bool:
+        return bool(self.key or self.call_key)

@@ -11,6 +11,7 @@ from fastapi import WebSocket, WebSocketDisconnect
 from heedful.call import Call
 from heedful.errors import DataError, HeedfulError
 from heedful.records import Answer, Turn
+from heedful.server.access import NEEDS_FULL_KEY, KeyScope
 from heedful.server.messages import (
     AgentSaid,
     Check,
@@ -32,7 +33,10 @@ MAX_OPEN_CHECKS = 64
 
 
 class SocketCall:
-    def __init__(self, socket: WebSocket, service: Service, call: Call, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, socket: WebSocket, service: Service, call: Call, tasks: asyncio.TaskGroup, scope: KeyScope
+    ) -> None:
+        self._scope = scope
         self._socket, self._service, self._call, self._tasks = socket, service, call, tasks
         self._hearing: asyncio.Queue[Coroutine[Any, Any, object]] = asyncio.Queue(MAX_WAITING_CHUNKS)
         self._published: list[Turn] = []
@@ -67,6 +71,8 @@ class SocketCall:
             call.set_facts(**message.facts)
         elif isinstance(message, Language):
             call.language = message.language
+        elif message.type == "release" and self._scope != "all":
+            await send(self._socket, "error", message=NEEDS_FULL_KEY)
         else:
             {"asked": call.asked, "lost": call.lost, "release": call.release}[message.type]()
 

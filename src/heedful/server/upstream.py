@@ -1,5 +1,6 @@
 """Where the proxies connect, and with which credentials."""
 
+from opentelemetry import propagate
 from starlette.requests import HTTPConnection
 
 from heedful.errors import HeedfulError
@@ -19,8 +20,9 @@ def upstream_url(service: Service, path: str) -> str:
 def upstream_headers(service: Service, connection: HTTPConnection) -> dict[str, str]:
     """The client's own key goes upstream, unless what it sent is the key to this server."""
     settings = service.settings
-    names = _PASSED_ON if settings.key or settings.upstream_key else _PASSED_ON + _KEYS
+    names = _PASSED_ON if settings.keyed or settings.upstream_key else _PASSED_ON + _KEYS
     headers = {name: value for name, value in connection.headers.items() if name.startswith(names)}
     if settings.upstream_key:
         headers["authorization"] = f"Bearer {settings.upstream_key}"
+    propagate.inject(headers)
     return headers

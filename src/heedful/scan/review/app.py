@@ -14,7 +14,6 @@ from heedful.records import CUES, Record
 from heedful.scan.marks import Label
 from heedful.scan.review.desk import Desk, Moment, Progress
 from heedful.server.access import Access, error_response
-from heedful.server.service import Service
 from heedful.server.settings import Settings
 
 MAX_BODY_BYTES = 32_000  # a mark is little more than a file's name
@@ -35,7 +34,7 @@ class Undone(Record):
 
 def create_server(desk: Desk, settings: Settings) -> uvicorn.Server:
     app = FastAPI(openapi_url=None)
-    app.add_middleware(Access, service=Service(settings))
+    app.add_middleware(Access, settings=settings)
     for kind in (HeedfulError, HTTPException):
         app.add_exception_handler(kind, _explain)
 

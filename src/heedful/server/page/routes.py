@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from heedful.errors import DataError, HeedfulError, explain
 from heedful.records import CUES, Record
-from heedful.server.access import KEY_SECONDS, is_key
+from heedful.server.access import KEY_SECONDS, scope_of
 from heedful.server.page.scenes import SCENES
 from heedful.server.page.visit import Mode, Visit
 from heedful.server.service import CurrentService
@@ -54,7 +54,7 @@ async def talk(socket: WebSocket, service: CurrentService) -> None:
     await socket.accept()
     try:
         hello = Hello.model_validate_json(await _receive(socket, KEY_SECONDS))
-        if is_key(hello.key, service.settings.key):
+        if scope_of(hello.key, service.settings):
             async with Visit(socket, service.settings, SCENES[hello.scene]) as visit:
                 await _follow(socket, visit)
         else:

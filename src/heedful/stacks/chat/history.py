@@ -49,7 +49,7 @@ def read(messages: list[Message], policy: Policy, call_id: str | None) -> Histor
     if len(recordings) > MAX_AUDIO_PARTS:
         raise DataError(f"the request is over the limit of {MAX_AUDIO_PARTS} audio parts")
     call_id = call_id or "chat-" + _chain(b"", recordings[:1]).hex()[:16]
-    keys = [_chain(b"", call_id)]
+    keys = [_chain(b"", (call_id, policy.id))]
     for step in steps:
         # Not the message's number: a system message that comes or goes changes nothing that was heard.
         keys.append(_chain(keys[-1], (step.audio, step.text) if isinstance(step, Spoke) else step))

@@ -6,12 +6,14 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from heedful.call import Call
+from heedful.call.history import HistoryCall
 from heedful.call.saved import SavedCall
 from heedful.errors import HeedfulError, explain
 from heedful.records import Verdict
 from heedful.stacks.chat.replay import Replayer
 from heedful.stacks.chat.wire import Action, Calling, Completion, Json
+
+MARK = "heedful"  # on a choice that the guard changed. Not in its message, which clients send back
 
 _FINISHED = ("tool_calls", "function_call", "stop")
 
@@ -35,8 +37,8 @@ class Judge:
     saved: SavedCall
     key: bytes  # of the history that it replies to
 
-    def might_hold(self, tools: Iterable[str]) -> bool:
-        with self.replayer.resumed(self.saved) as call:
+    async def might_hold(self, tools: Iterable[str]) -> bool:
+        async with self.replayer.resumed(self.saved) as call:
             return call.has_line or not all(call.preview(tool).allowed for tool in tools)
 
     async def amend(self, choices: list[Json]) -> list[Json]:
@@ -44,16 +46,19 @@ class Judge:
 
         All of them share one Call, so that one answer allows one tool call in the whole reply.
         """
-        with self.replayer.resumed(self.saved) as call:
+        async with self.replayer.resumed(self.saved) as call:
             calls = [_actions(choice) for choice in choices]
             amended = [await self._amend(call, *each) for each in zip(choices, calls, strict=True)]
             # With no guarded call in the reply, the guard may still have something to say.
             called = any(call.policy.guards(action.tool) for actions in calls for action in actions)
             line = "" if called else call.take_line()
             self.replayer.remember(self.key, call.asked_about)
-            return [_saying(choice, line) for choice in choices] if line else amended
+            if not line:
+                return amended
+            verdict = call.escalation if call.escalation is not None else _asking_again(call, line)
+            return [_saying(choice, verdict) for choice in choices]
 
-    async def _amend(self, call: Call, choice: Json, actions: list[Action]) -> Json:
+    async def _amend(self, call: HistoryCall, choice: Json, actions: list[Action]) -> Json:
         if choice.get("finish_reason") not in _FINISHED:
             actions = [replace(action, arguments=None) for action in actions]
         guarded = {n: action for n, action in enumerate(actions) if call.policy.guards(action.tool)}
@@ -69,19 +74,30 @@ class Judge:
             return choice
         escalations = [verdict for verdict in held.values() if verdict.decision == "escalate"]
         if escalations or len(held) == len(guarded):
-            return _saying(choice, [*escalations, *held.values()][0].say)
+            return _saying(choice, [*escalations, *held.values()][0])
         # What was allowed runs now. The model can call for the rest again, and the caller is asked then.
-        return choice | {"message": _without(choice["message"], held), "logprobs": None}
+        mark = _mark(next(iter(held.values())))
+        return choice | {"message": _without(choice["message"], held), "logprobs": None, MARK: mark}
 
 
 def _actions(choice: Json) -> list[Action]:
     return Calling.model_validate(choice.get("message") or {}).actions
 
 
-def _saying(choice: Json, line: str) -> Json:
+def _asking_again(call: HistoryCall, line: str) -> Verdict:
+    tool = call.asked_about.tool if call.asked_about else ""
+    return Verdict(decision="check", tool=tool, reason="the question got no clear answer", say=line)
+
+
+def _mark(verdict: Verdict) -> Json:
+    return verdict.model_dump(include={"decision", "tool", "reason", "cues"})
+
+
+def _saying(choice: Json, verdict: Verdict) -> Json:
     """The model's own text and sound go too: they may say that the action is done."""
     return choice | {
-        "message": {"role": "assistant", "content": line},
+        "message": {"role": "assistant", "content": verdict.say},
+        MARK: _mark(verdict),
         "finish_reason": "stop",
         "logprobs": None,
     }

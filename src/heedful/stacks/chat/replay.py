@@ -4,14 +4,16 @@ import asyncio
 import base64
 import logging
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from heedful.call import Call
 from heedful.call.history import HistoryCall
+from heedful.call.journal import Log
 from heedful.call.listener import MAX_TEXT
+from heedful.call.resumable import Raised
 from heedful.call.saved import SavedCall
 from heedful.errors import AudioError, DataError, ModelError
 from heedful.guard.action import Action
@@ -27,11 +29,11 @@ class Host(Protocol):
     def shadow(self) -> bool: ...
     def new_call(self, *, id: str) -> Call: ...
     async def check(self, call: Call, tool: str, arguments: Arguments, *, asked: bool = ...) -> Verdict: ...
-    def escalated(self, call_id: str, verdict: Verdict) -> None: ...
+    async def escalated(self, call_id: str, raised: Raised) -> None: ...
 
 
 class Replayer:
-    def __init__(self, host: Host, log: Path | None, on_turn: Callable[[Turn], None]) -> None:
+    def __init__(self, host: Host, log: Log | None, on_turn: Callable[[Turn], None]) -> None:
         self.host, self._log, self._on_turn = host, log, on_turn
         self._cache = Cache()
         self._asked = (
@@ -51,7 +53,7 @@ class Replayer:
         if not cached or done < history.settled:
             saved = await self._recall(saved, history, done, afresh=not cached)
         if news := history.steps[max(done, history.settled) :]:
-            with self.resumed(saved) as call:
+            async with self.resumed(saved) as call:
                 for step in news:
                     assert isinstance(step, Spoke)
                     self._on_turn(await _hear(call, step))
@@ -59,15 +61,15 @@ class Replayer:
         self._cache.put(history.keys[-1], saved.model_dump_json())
         return saved
 
-    @contextmanager
-    def resumed(self, saved: SavedCall) -> Iterator[HistoryCall]:
+    @asynccontextmanager
+    async def resumed(self, saved: SavedCall) -> AsyncIterator[HistoryCall]:
         """The call, on the record: its verdicts are logged, and the host hears of an escalation."""
         with _restored(saved, self.host.shadow, self._log) as call:
             try:
                 yield call
             finally:
                 if not (saved.guard.escalated or call.shadow) and call.escalation is not None:
-                    self.host.escalated(saved.id, call.escalation)
+                    await self.host.escalated(saved.id, call.raised)
 
     def remember(self, key: bytes, action: Action | None) -> None:
         """What the reply to this history asks about, if its words alone will not tell."""
@@ -95,12 +97,12 @@ class Replayer:
                 else:
                     await call.recall_run(step.tool, step.arguments or {})
             if untold is not None and not self.host.shadow:  # the model itself asked once too often
-                self.host.escalated(saved.id, untold)
+                await self.host.escalated(saved.id, untold)
             return await _save(call)
 
 
 @contextmanager
-def _restored(saved: SavedCall, shadow: bool, log: Path | None) -> Iterator[HistoryCall]:
+def _restored(saved: SavedCall, shadow: bool, log: Log | None) -> Iterator[HistoryCall]:
     call = HistoryCall.from_json(saved.model_copy(update={"shadow": shadow}).model_dump_json(), log=log)
     try:
         yield call

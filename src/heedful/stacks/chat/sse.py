@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncIterator
 from typing import Any
 
+from heedful.stacks.chat.judge import UpstreamError, readable
 from heedful.stacks.chat.wire import Json
 
 DONE = b"data: [DONE]\n\n"
@@ -14,16 +15,23 @@ def encode(value: Json) -> bytes:
 
 
 async def decode(stream: AsyncIterator[bytes]) -> AsyncIterator[Any]:
-    """Each event's JSON, up to `[DONE]`. Raises ValueError on anything else."""
-    data = b""
+    """Each event's JSON, up to `[DONE]`. Raises ValueError on anything else.
+
+    Some servers send no `[DONE]`, so a stream is taken as cut only if a choice is also unfinished.
+    """
+    data, finished = b"", dict[object, bool]()
     async for line in _lines(stream):
         if line.startswith(b"data:"):
             data += line.removeprefix(b"data:") + b"\n"
         elif not line and data.strip():
             if data.strip() == b"[DONE]":
                 return
-            yield json.loads(data)
-            data = b""
+            event, data = json.loads(data), b""
+            for choice in readable(event).choices or ():
+                finished[choice.index] = finished.get(choice.index) or bool(choice.finish_reason)
+            yield event
+    if not (finished and all(finished.values())):
+        raise UpstreamError("the upstream's stream was cut short")
 
 
 async def _lines(stream: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 
 from heedful.stacks.chat.history import BREAK
-from heedful.stacks.chat.judge import Judge, readable
+from heedful.stacks.chat.judge import MARK, Judge, readable
 from heedful.stacks.chat.wire import CALLS, Json, Tool, with_calls_only_in
 
 _IN_PIECES = ("name", "arguments", "input")
@@ -107,4 +107,5 @@ def _rewrite(pieces: list[Json], choice: Json, held: bool, spoken: bool) -> None
     if spoken and message.get("content"):
         message["content"] = BREAK + message["content"]
     pieces[-1]["delta"] |= message
+    pieces[-1] |= {MARK: choice[MARK]} if MARK in choice else {}
     pieces[-1]["finish_reason"] = choice["finish_reason"]

@@ -1,0 +1,101 @@
+"""A call that can go on in another process, from a summary that holds no audio or words."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from heedful.call.call import Call
+from heedful.errors import StoreError
+from heedful.guard.events import Resumed
+from heedful.guard.state import GuardState
+from heedful.records import Arguments, Record, Verdict
+
+
+class Summary(Record):
+    guard: GuardState
+    untold: bool  # it escalated in shadow mode, of which the host hears when that ends
+    log_key: str
+
+
+class Raised(NamedTuple):
+    """An escalation, with no more of its arguments than the policy lets out."""
+
+    verdict: Verdict
+    action: str
+    arguments: Arguments | None
+
+    @classmethod
+    def of(cls, state: GuardState) -> "Raised":
+        """`state` is without words."""
+        assert state.escalation is not None
+        about = state.escalated_about
+        return cls(state.escalation, about.phrase if about else "", about.arguments if about else None)
+
+
+class ResumableCall(Call):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._raised: list[Raised] = []
+        self._runner.on_escalate = lambda _: self._raised.append(Raised.of(self._without_words()))
+
+    def watch(self, on_change: Callable[[], object]) -> None:
+        """It is called from any thread, under the call's lock."""
+        self._runner.on_change = on_change
+
+    def summary(self) -> tuple[Summary, list[Raised]]:
+        """With the escalations since the last one."""
+        runner = self._runner
+        with runner.lock:
+            raised, self._raised = self._raised, []
+            return Summary(
+                guard=self._without_words(), untold=runner.untold, log_key=runner.journal.key
+            ), raised
+
+    def resume(self, earlier: Summary, ended: bool) -> None:
+        """Unless the earlier part `ended`, it may have heard more than was stored."""
+        runner = self._runner
+        with runner.lock:
+            if not runner.guard.state.escalated:
+                runner.untold = earlier.untold
+            runner.guard.state.take_over(earlier.guard, self.policy)
+            runner.journal.key = earlier.log_key
+            held = any(earlier.guard.memory.holding(tool, self.policy) for tool in self.policy.tools)
+            runner.apply(Resumed(lost=held or not ended))
+
+    async def check_once_stored(
+        self,
+        tool: str,
+        arguments: Arguments,
+        asked: bool,
+        ready: Awaitable[None],
+        store: Callable[[], Awaitable[None]],
+    ) -> Verdict:
+        """Decides once `ready`, and gives no verdict that could not be stored. Nor does its question count."""
+        getting_ready = asyncio.ensure_future(
+            ready
+        )  # meanwhile, as the check must keep its place in the audio
+        caught_up = await self._checker.acatch_up(tool)
+        try:
+            await getting_ready
+            verdict = self._runner.check(self._checker.event(tool, arguments, caught_up))
+            if verdict.would is None:
+                await store()
+        except StoreError as error:
+            return self.withhold(tool, str(error))
+        return self._vouched(verdict) if asked else verdict
+
+    def withhold(self, tool: str, reason: str, escalation: Verdict | None = None) -> Verdict:
+        """A hold that opens no question, for when the guard's own verdict cannot be trusted."""
+        runner = self._runner
+        with runner.lock:
+            say = runner.guard.wording.of(self.policy.nobody_free)
+            verdict = Verdict(decision="check", tool=tool, reason=reason, say=say)
+            if escalation is not None:
+                verdict = escalation.model_copy(update={"tool": tool, "put_off": None})
+            if self.shadow:
+                verdict = Verdict(decision="allow", tool=tool, reason=verdict.reason, would=verdict.decision)
+            runner.journal.write(verdict, [])
+        return verdict
+
+    def _without_words(self) -> GuardState:
+        return self._runner.guard.state.without_words(self.policy)

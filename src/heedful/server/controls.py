@@ -1,0 +1,157 @@
+"""`/v1/calls/ID/...`: for an agent that does not hold the call's socket, as with Twilio.
+
+Only the replica that hears a call knows whether its caller is speaking, so any other passes the request on.
+"""
+
+import secrets
+from typing import Annotated
+from urllib.parse import quote
+
+import httpx
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from opentelemetry import propagate
+
+from heedful.call.resumable import ResumableCall
+from heedful.errors import StoreError
+from heedful.records import Answer, Turn, Verdict
+from heedful.server.access import PEER_HEADER
+from heedful.server.messages import AgentSaid, Check, Facts, Language, Press, Signal, Transcript
+from heedful.server.service import CurrentService, Service
+from heedful.server.state.keeper import Keeper
+from heedful.server.state.records import StoredCall, parsed
+from heedful.server.state.store import PATIENCE_SECONDS, Item
+
+router = APIRouter(tags=["calls"], prefix="/v1/calls/{id}")
+
+NOT_HEARD = "no server is hearing this call"
+
+
+class Forwarded(Exception):
+    """Another replica has answered."""
+
+    def __init__(self, reply: httpx.Response) -> None:
+        self.response = Response(
+            reply.content, reply.status_code, media_type=reply.headers.get("content-type")
+        )
+
+
+async def _find(id: str, request: Request, service: Service) -> Keeper | Item | None:
+    """The call if it is heard here, or what is stored of it if it is heard nowhere."""
+    here, token = service.calls.get(id), request.headers.get(PEER_HEADER)
+    here = None if here is None or here.moved else here
+    if token is not None and not (here and secrets.compare_digest(token.encode(), here.token.encode())):
+        raise HTTPException(421, "this replica does not hear that call")
+    if here:
+        return here
+    if (item := await service.store.get("call", id)) and (address := parsed(StoredCall, item).address):
+        await _forward(request, service, f"{address}/v1/calls/{quote(id, safe='')}", item.owner)
+    return item
+
+
+async def _forward(request: Request, service: Service, url: str, token: str) -> None:
+    """Returns if that replica is gone. It is sent the call's own token, and never the client's key."""
+    headers = {PEER_HEADER: token, "content-type": "application/json"}
+    propagate.inject(headers)
+    patience = httpx.Timeout(service.settings.policy.hearing_seconds + 3 * PATIENCE_SECONDS, connect=1)
+    url, body = f"{url}/{request.url.path.rpartition('/')[2]}", await request.body()
+    try:
+        reply = await service.http.request(
+            request.method, url, content=body, headers=headers, timeout=patience
+        )
+    except (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError):
+        return
+    except httpx.HTTPError as error:
+        raise StoreError("the replica that hears this call did not answer in time") from error
+    if reply.status_code != 421:
+        raise Forwarded(reply)
+
+
+def _not_open(id: str) -> HTTPException:
+    return HTTPException(404, f"no call with the id {id!r} is open")
+
+
+async def _open_call(id: str, request: Request, service: CurrentService) -> ResumableCall:
+    if not isinstance(found := await _find(id, request, service), Keeper):
+        raise _not_open(id)
+    return found.call
+
+
+OpenCall = Annotated[ResumableCall, Depends(_open_call)]
+
+
+@router.post("/check")
+async def check(id: str, wanted: Check, request: Request, service: CurrentService) -> Verdict:
+    """May this tool run now? Treat any error as a hold."""
+    try:
+        found = await _find(id, request, service)
+    except StoreError as error:
+        return service.unheard_verdict(id, None, wanted.tool, str(error))
+    if isinstance(found, Keeper):
+        return await service.check(found.call, wanted.tool, wanted.arguments, asked=wanted.asked)
+    if not found or (stored := parsed(StoredCall, found)).ended:
+        raise _not_open(id)
+    return service.unheard_verdict(id, stored.summary.guard.escalation, wanted.tool, NOT_HEARD)
+
+
+@router.post("/release", status_code=204)
+async def release(id: str, request: Request, service: CurrentService) -> None:
+    """A person has dealt with the escalation. The call need not be open."""
+    found = await _find(id, request, service)
+    if isinstance(found, Keeper):
+        found.call.release()
+        await found.save()
+    elif found and parsed(StoredCall, found).summary.guard.escalated:
+        await service.take_up(found, release=True)
+    elif await service.store.get("escalation", id):  # of the chat proxy, which stores no call
+        await service.store.write(Item("escalation", id, None))
+        service.note("released", id)
+    else:
+        raise _not_open(id)
+
+
+@router.get("/turns")
+async def turns(call: OpenCall) -> list[Turn]:
+    """The turns of an open call so far. A Twilio call's id is its CallSid."""
+    return call.turns
+
+
+@router.post("/transcript", status_code=204)
+async def transcript(words: Transcript, call: OpenCall) -> None:
+    """The words of the turn in progress, or of the one just ended."""
+    call.transcript(words.text)
+
+
+@router.post("/agent_said", status_code=204)
+async def agent_said(said: AgentSaid, call: OpenCall) -> None:
+    """What the agent really said, once the caller has heard it."""
+    call.agent_said(said.text, said.interrupted)
+
+
+@router.post("/press")
+async def press(pressed: Press, call: OpenCall) -> dict[str, Answer | None]:
+    """Keypad input. Gives the answer that it made to the open question, or null."""
+    return {"answer": await call.apress(pressed.keys)}
+
+
+@router.post("/signal", status_code=204)
+async def signal(evidence: Signal, call: OpenCall) -> None:
+    """The host's own evidence, under a name in the policy's signals."""
+    call.signal(evidence.name, evidence.strength)
+
+
+@router.post("/facts", status_code=204)
+async def facts(known: Facts, call: OpenCall) -> None:
+    """What the host knows, for the policy's conditions."""
+    call.set_facts(**known.facts)
+
+
+@router.post("/language", status_code=204)
+async def language(spoken: Language, call: OpenCall) -> None:
+    """The call goes on in this language."""
+    call.language = spoken.language
+
+
+@router.post("/asked", status_code=204)
+async def asked(call: OpenCall) -> None:
+    """The question has just been spoken."""
+    call.asked()
