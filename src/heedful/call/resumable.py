@@ -70,7 +70,7 @@ class ResumableCall(Call):
         ready: Awaitable[None],
         store: Callable[[], Awaitable[None]],
     ) -> Verdict:
-        """Decides once `ready`, and gives no verdict that could not be stored. Nor does its question count."""
+        """Decides once `ready`. A verdict that cannot be stored is not given, nor its question asked."""
         getting_ready = asyncio.ensure_future(
             ready
         )  # meanwhile, as the check must keep its place in the audio

@@ -139,7 +139,8 @@ class Guard:
                 if question and question.spoken_at is not None:  # the gap may have held a "don't"
                     question.state, question.spoken_at = "unclear", None
             case Resumed():
-                self._resume(event.lost)
+                self._end(state.agreed, "withdrawn")
+                state.reconnect(event.lost)
             case DeadlinePassed() if question:
                 ending = _unanswered(question)
                 self._escalate(question.action, "time ran out with the question still open", ending)
@@ -245,15 +246,6 @@ class Guard:
         for each in self.state.questions if self.state.void_due else ():
             each.state, each.spoken_at = "made" if each.state == "spoken" else each.state, None
         self.state.void_due = False
-
-    def _resume(self, lost: bool) -> None:
-        """Whoever is on the line now has heard no question. An open one keeps its deadline."""
-        state = self.state
-        state.lost, state.words_due = state.lost or lost, False
-        self._end(state.agreed, "withdrawn")
-        for question in state.questions:
-            question.made_at, question.spoken_at = 0, None
-            question.state = "unclear" if question.open else question.state
 
     # Answers
 

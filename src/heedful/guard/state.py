@@ -98,6 +98,13 @@ class GuardState(Mutable):
         topic = self.topic
         return topic if topic and not (topic.refused or topic.passed_over) else None
 
+    def reconnect(self, lost: bool) -> None:
+        """Whoever is on the line now has heard no question. An open one keeps its deadline."""
+        self.lost, self.words_due = self.lost or lost, False
+        for question in self.questions:
+            question.made_at, question.spoken_at = 0, None
+            question.state = "unclear" if question.open else question.state
+
     def without_words(self, policy: Policy) -> "GuardState":
         """A copy whose questions cannot be spoken."""
 

@@ -40,7 +40,7 @@ class Capacity:
         self.metrics.calls.set(self.open)
 
     async def watch_lag(self) -> None:
-        """How late a job is that goes the way that audio does: by the event loop and the hearing's threads."""
+        """How long a job waits that goes as audio does: by the event loop, then the hearing's threads."""
         while True:
             due = time.monotonic() + _TICK_SECONDS
             await asyncio.sleep(_TICK_SECONDS)

@@ -30,7 +30,8 @@ class Process(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         if sig != signal.SIGTERM or self._drained_by is not None:
-            return super().handle_exit(sig, frame)
+            super().handle_exit(sig, frame)
+            return
         # The port stays open, for the checks on calls that are still going on.
         self._service.capacity.draining = True
         self._drained_by = time.monotonic() + self._service.settings.drain_seconds

@@ -38,7 +38,7 @@ class Keeper:
         self._turn, self._changed = asyncio.Lock(), asyncio.Event()
 
     async def save(self, even_unchanged: bool = False) -> None:
-        """Raises `StoreError` unless all that the call knows is stored. Only a write shows that it is ours."""
+        """Raises `StoreError` unless all is stored. Only a write shows that the call is still ours."""
         async with self._turn:
             if self.moved:
                 raise Moved

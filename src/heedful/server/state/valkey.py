@@ -19,20 +19,24 @@ _PREFIX = "heedful:"
 _CONNECTIONS = 32
 
 # Each item is a string, with a place in its kind's sorted set if it is due. KEYS holds both for each.
-# ARGV holds the owner and revision to replace, and then the items as JSON.
-_WRITE = """
+# ARGV holds the owner and revision to replace, and then the items as JSON. With the first line, a server
+# that is out of memory refuses the script whole.
+_WRITE = """#!lua
 local item, stored = cjson.decode(ARGV[3]), redis.call('GET', KEYS[1])
 stored = stored and cjson.decode(stored)
 if ARGV[2] ~= '' then
     if not (stored and stored.owner == ARGV[1] and stored.revision == tonumber(ARGV[2])) then return 0 end
-elseif stored and item.owner ~= '' and not (stored.owner == item.owner and stored.revision < item.revision) then
-    return 0
+elseif stored and item.owner ~= '' then
+    if not (stored.owner == item.owner and stored.revision < item.revision) then return 0 end
 end
 for n = 1, #ARGV - 2 do
     local each, key, index = cjson.decode(ARGV[n + 2]), KEYS[2 * n - 1], KEYS[2 * n]
-    local kept = each.value ~= cjson.null
-    if kept then redis.call('SET', key, ARGV[n + 2], 'EX', math.ceil(each.keep_seconds)) else redis.call('DEL', key) end
-    if kept and each.due ~= cjson.null then redis.call('ZADD', index, each.due, key) else redis.call('ZREM', index, key) end
+    redis.call('DEL', key)
+    redis.call('ZREM', index, key)
+    if each.value ~= cjson.null then
+        redis.call('SET', key, ARGV[n + 2], 'EX', math.ceil(each.keep_seconds))
+        if each.due ~= cjson.null then redis.call('ZADD', index, each.due, key) end
+    end
 end
 return 1
 """
