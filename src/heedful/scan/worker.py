@@ -21,7 +21,7 @@ _WATCHER = "\0"  # a tool that every cue holds, whose verdict shows all that the
 # A file that holds no audio is broken if it is named like this, and is otherwise skipped.
 _AUDIO_NAME = re.compile(
     r"(?i)\.(wave?|w64|mp[34]|m4a|aac|flac|og[ga]|opus|webm|mka|aiff?|caf|au|amr|wma|3gp|sph|gsm|"
-    r"(m?u|a)law|[ua]l|pcm|raw)$"
+    r"(m?u|a)law|[ua]l|pcm|raw|vox|g7(11|2[2369])[au]?|sln\d*|ilbc|spx|awb|ds[2s]|aifc|ape)$"
 )
 
 
@@ -81,12 +81,12 @@ def _hear(scan: Scan, source: Source) -> Result:
     if source.name.encode(errors="replace").decode() != source.name:  # only now is it known to be audio
         raise DataError("its name is not UTF-8, which Parquet needs: rename it")
     sizes = {"size": source.size, "modified": source.modified, "start": 0.0, "end": round(call.seconds, 3)}
-    return Result(source, common | sizes | _call_row(turns, policy), turns)
+    return Result(source, common | sizes | call_row(turns, policy), turns)
 
 
 def _turn_row(call: Call, turn: Turn) -> Row:
     return {
-        **turn.model_dump(exclude={"cues", "emotions", "answer", "background"}),
+        **turn.model_dump(exclude={"cues", "emotions", "answer"}),
         **{cue: turn.cues[cue] for cue in CUES},
         **{emotion: turn.emotions.get(emotion) for emotion in EMOTIONS},
         "remembered": call.preview(_WATCHER).cues,
@@ -94,7 +94,7 @@ def _turn_row(call: Call, turn: Turn) -> Row:
     }
 
 
-def _call_row(turns: list[Row], policy: Policy) -> Row:
+def call_row(turns: list[Row], policy: Policy) -> Row:
     peaks = {cue: max((turn[cue] for turn in turns), default=0.0) for cue in CUES}
     scored = [
         (policy.strength(cue, turn[cue], tool), turn["start"]) for turn in turns for tool, cue in policy.holds
