@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +29,8 @@ from heedful.cli.common import (
 from heedful.errors import AudioError, one_line
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
-from heedful.report.timeline import HeardFile, JudgedTurn, clock, render
+from heedful.report.pages import clock
+from heedful.report.timeline import HeardFile, JudgedTurn, render
 
 _COLOURS = {"allow": "green", "check": "yellow", "escalate": "red"}
 
@@ -55,7 +57,7 @@ def hear(
         require_page(html)
     spoken = language_code(language)
     words: Words = "off" if no_words else "local"
-    heard, failed = [], False
+    heard = []
     for name in files:
         call = Call(rules, words=words, recogniser=recogniser, language=spoken, hearing=hearing)
         file = HeardFile(name, Recording(name, rate, encoding, channels=channels), channel, [])
@@ -67,17 +69,17 @@ def hear(
                     emit({"file": name, **judged.turn.model_dump(), "verdicts": verdicts})
         except AudioError as error:
             complain(error, name)
-            failed = True
+            file = replace(file, error=str(error))
         else:
-            heard.append(file)
             if not file.turns:
                 complain("no speech was found", name)
+        heard.append(file)
         if file.turns and not as_json:
             console().print(_table(file))
-    if html and heard:
+    if html:
         with writing(html):
             html.write_text(render(heard, rules), encoding="utf-8")
-    raise typer.Exit(int(failed))
+    raise typer.Exit(int(any(file.error for file in heard)))
 
 
 def _judged_turns(call: Call, file: HeardFile) -> Iterator[JudgedTurn]:

@@ -1,21 +1,22 @@
-"""A self-contained page for recordings: waveform, pitch and cues along time, and each turn's audio."""
+"""A self-contained page for recordings: what was found, then waveform, pitch and cues along time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from heedful.audio import channels
 from heedful.audio.decode import Recording
 from heedful.audio.encode import web_audio
 from heedful.audio.resample import NOTHING
 from heedful.errors import one_line
+from heedful.guard.phrasing import telling
 from heedful.guard.policy import Policy
 from heedful.hearing import pitch
 from heedful.hearing.spectrum import FRAME_RATE, analyse
-from heedful.records import CUES, RATE, Floats, Turn, Verdict
+from heedful.records import CUES, RATE, Cue, Floats, Turn, Verdict
+from heedful.report import pages
 
 _COLUMN = RATE // 50  # samples to a line of the waveform
 
@@ -31,30 +32,44 @@ class HeardFile:
     recording: Recording
     channel: int | None
     turns: list[JudgedTurn]
-
-
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"
+    warning: str | None = None  # a reason to doubt what was heard
+    error: str | None = None  # why it was not heard to its end
 
 
 def render(files: list[HeardFile], policy: Policy) -> str:
-    pages = Environment(loader=PackageLoader("heedful.report"), autoescape=True, undefined=StrictUndefined)
-    pages.filters["clock"] = clock
-    calls = [{"name": one_line(file.name), "turns": list(_drawn_turns(file))} for file in files]
-    return pages.get_template("timeline.html").render(calls=calls, policy=policy, cues=CUES)
+    sounds: dict[str, str] = {}
+    calls = [_drawn_call(file, policy, sounds) | {"number": number} for number, file in enumerate(files)]
+    return pages.render("heedful.report", "timeline.html", sounds, calls=calls, policy=policy, cues=CUES)
 
 
-def _drawn_turns(file: HeardFile) -> Iterator[dict[str, Any]]:
-    for (turn, verdicts), samples in zip(file.turns, _clips(file), strict=True):
-        samples = samples * np.float32(0.9 / (np.abs(samples).max() + 1e-9))
-        yield {
-            "turn": turn,
-            "verdicts": verdicts,
-            "audio": web_audio(samples),
-            "wave": _wave(samples),
-            "pitch": _pitch(samples),
-        }
+def _drawn_call(file: HeardFile, policy: Policy, sounds: dict[str, str]) -> dict[str, Any]:
+    turns = [
+        {"turn": turn, "verdicts": verdicts, "found": _found(turn, policy)} | _drawn_sound(samples, sounds)
+        for (turn, verdicts), samples in zip(file.turns, _clips(file), strict=True)
+    ]
+    held = (verdict.tool for _, verdicts in file.turns for verdict in verdicts if not verdict.allowed)
+    return {
+        "name": one_line(file.name),
+        "warning": file.warning,
+        "error": file.error,
+        "turns": turns,
+        "found": [each for each in turns if each["found"]],
+        "held": list(dict.fromkeys(held)),
+    }
+
+
+def _found(turn: Turn, policy: Policy) -> list[Cue]:
+    """The cues worth naming. A tool's own threshold may catch one that the turn does not flag."""
+    holding = [cue for tool in policy.tools for cue in policy.flags(turn.cues, tool)]
+    return list(dict.fromkeys(holding + telling(turn.flags)))
+
+
+def _drawn_sound(samples: Floats, sounds: dict[str, str]) -> dict[str, Any]:
+    if not len(samples):  # a turn that only marks speech which may have been missed
+        return {"sound": None, "wave": "", "pitch": ""}
+    samples = samples * np.float32(0.9 / (np.abs(samples).max() + 1e-9))
+    sounds[key := f"t{len(sounds)}"] = web_audio(samples)
+    return {"sound": key, "wave": _wave(samples), "pitch": _pitch(samples)}
 
 
 def _clips(file: HeardFile) -> Iterator[Floats]:
