@@ -21,6 +21,7 @@ from heedful.cli import (
     policy,
     pressure,
     replay,
+    report,
     scan,
     serve,
     speed,
@@ -42,6 +43,7 @@ app.command("eval")(evaluate.evaluate)
 app.command()(calibrate.calibrate)
 app.command()(audit.audit)
 app.command()(scan.scan)
+app.command()(report.report)
 app.command()(serve.serve)
 app.command()(replay.replay)
 app.add_typer(policy.app, name="policy")

@@ -2,12 +2,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.progress import Progress
 
+from heedful.cli import findings
 from heedful.cli.common import (
     POLICY_HELP,
     Channel,
@@ -22,20 +22,15 @@ from heedful.cli.common import (
     language_code,
     needs_extra,
 )
-from heedful.errors import PolicyError, one_line
-from heedful.guard.policy import Policy
+from heedful.errors import one_line
 from heedful.hearing import heads
 from heedful.hearing.words import DEFAULT_RECOGNISER
-from heedful.report.tables import table
-from heedful.report.timeline import clock
+from heedful.report.pages import count
 from heedful.workers import cores
 
 if TYPE_CHECKING:
-    from heedful.scan.actions import Joined
     from heedful.scan.run import Outcome
     from heedful.scan.worker import Result
-
-_LISTED = 20
 
 
 def scan(
@@ -47,9 +42,7 @@ def scan(
     hearing: HearingOption = "default",
     ray: Annotated[str | None, typer.Option(metavar="local|ADDRESS", help="Run on Ray Data.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Without --ray; by default, every core.")] = None,
-    actions: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="What the agent did: file, time, tool.")
-    ] = None,
+    actions: findings.Actions = None,
     restart: Annotated[bool, typer.Option("--restart", help="Discard the scan in OUT.")] = False,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
@@ -62,9 +55,7 @@ def scan(
         from heedful.scan.folder import Folder
         from heedful.scan.run import run
         from heedful.scan.worker import ANY_CUE, Scan
-    rules = Policy.load(policy) if policy else ANY_CUE
-    if not rules.tools:
-        raise PolicyError(f"policy {policy}: it guards no tool, so no call could be held")
+    rules = findings.guarding(policy) if policy else ANY_CUE
     wanted = Scan(
         source=Folder(folder).address,
         policy=rules,
@@ -85,13 +76,12 @@ def scan(
             wanted, Folder(out), runner, _watch, read(actions) if actions else None, restart
         )
 
-    for problem in joined.unmatched[:_LISTED] if joined else ():
-        complain(problem, actions)
     if as_json:
-        taken = {"actions": joined.matched, "actions_over_a_cue": len(joined.overridden)} if joined else {}
-        emit(outcome.model_dump() | taken)
+        emit(outcome.model_dump() | findings.action_figures(joined))
     else:
-        _show(outcome, joined, out)
+        _show(outcome, out)
+        findings.show_actions(joined)
+    findings.complain_of(outcome.limits, joined, actions)
     raise typer.Exit(int(bool(outcome.broken)))
 
 
@@ -107,18 +97,12 @@ def _watch(size: int) -> Iterator[Callable[["Result"], None]]:
         yield advance
 
 
-def _show(outcome: "Outcome", joined: "Joined | None", out: str) -> None:
+def _show(outcome: "Outcome", out: str) -> None:
+    hidden = f", and {count(outcome.hidden_folders, 'hidden folder')}" if outcome.hidden_folders else ""
     print(
         f"Heard {outcome.heard:,} files in {outcome.seconds:g} s; {outcome.unchanged:,} unchanged, "
-        f"{outcome.broken:,} broken, {outcome.not_audio:,} skipped as not audio."
+        f"{outcome.broken:,} broken, {outcome.not_audio:,} skipped as not audio{hidden}."
     )
     if outcome.gone:
         print(f"{outcome.gone:,} files heard earlier are gone from the archive; their rows are kept.")
-    print(f"{outcome.held_rate:.1%} of {outcome.calls:,} calls would be held: {one_line(out)}/report.html")
-    if joined:
-        missed = f"; {len(joined.unmatched):,} matched no call" if joined.unmatched else ""
-        print(f"{len(joined.overridden):,} of {joined.matched:,} actions were taken over a cue{missed}.")
-        listed = table("file", "time", "tool", "cues")
-        for each in joined.overridden[:_LISTED]:
-            listed.add_row(one_line(each.file), clock(each.time), one_line(each.tool), each.cues)
-        console().print(listed if joined.overridden else "")
+    print(f"{findings.share(outcome.held, outcome.calls, outcome.warnings)}: {one_line(out)}/report.html")

@@ -15,7 +15,7 @@ _SOONEST, _LATEST = 1.0, 120.0  # seconds between parts
 class Tally:
     heard: int = 0
     audio_seconds: float = 0.0
-    not_audio: int = 0
+    not_audio: list[str] = field(default_factory=list)
     broken: list[tuple[str, str]] = field(default_factory=list)
 
 
@@ -29,7 +29,7 @@ def collect(batches: Iterable[list[Result]], store: Store, on_result: Callable[[
             if result.error:
                 tally.broken.append((result.source.name, result.error))
             elif result.call is None:
-                tally.not_audio += 1
+                tally.not_audio.append(result.source.name)
             else:
                 tally.heard, tally.audio_seconds = tally.heard + 1, tally.audio_seconds + result.call["end"]
                 unsaved.append(result)

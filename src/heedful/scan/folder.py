@@ -53,8 +53,10 @@ class Folder:
         with self.explained("list", name):
             return self.files.get_file_info(fs.FileSelector(self.path(name), allow_not_found=True))
 
-    def walk(self, leaving_out: "Folder", on_error: Callable[[str, str], None]) -> Iterator[Source]:
-        """Every file, by its path from here. At most one folder's listing is held at a time."""
+    def walk(
+        self, leaving_out: "Folder", on_hidden: Callable[[str], None], on_error: Callable[[str, str], None]
+    ) -> Iterator[Source]:
+        """Every file that no dot hides, by its path from here. One folder's listing is held at a time."""
         folders, seen = [""], {leaving_out.root}
         while folders:
             folder = folders.pop()
@@ -65,10 +67,12 @@ class Folder:
             try:
                 for entry, is_folder in self._entries(folder):
                     name = f"{folder}/{entry.name}".removeprefix("/")
-                    if not is_folder:
-                        yield entry._replace(name=name)
-                    elif not entry.name.startswith("."):
+                    if entry.name.startswith("."):
+                        on_hidden(f"{name}/" if is_folder else name)
+                    elif is_folder:
                         folders.append(name)
+                    else:
+                        yield entry._replace(name=name)
             except DataError as error:
                 on_error(f"{folder or '.'}/", str(error))
 

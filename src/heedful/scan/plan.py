@@ -19,14 +19,14 @@ _BATCHES_AT_LEAST = 64  # so that a small archive still keeps every core busy
 
 class Plan:
     def __init__(self, source: Folder, store: Store, scratch: TextIO) -> None:
-        self.files = self.bytes = self.unchanged = self.hidden = self.gone = 0
+        self.files = self.bytes = self.unchanged = 0
+        self.hidden: list[str] = []  # a folder's name ends in a slash
+        self.gone: list[str] = []
         self.unlisted: list[Result] = []
         self._scratch = scratch
         heard = _Digests(each for _, each in store.sources())
-        for found in source.walk(store.folder, self._not_listed):
-            if found.name.rpartition("/")[2].startswith("."):
-                self.hidden += 1
-            elif heard.tick(found):
+        for found in source.walk(store.folder, self.hidden.append, self._not_listed):
+            if heard.tick(found):
                 self.unchanged += 1
             else:
                 print(json.dumps(found), file=scratch)
@@ -62,7 +62,7 @@ class Plan:
             if source.name in names or source[1:] in stamps:
                 superseded[part].append(source.name)
             else:
-                self.gone += 1
+                self.gone.append(source.name)
         for part, files in superseded.items():
             store.forget(part, files)
 

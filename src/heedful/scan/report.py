@@ -1,94 +1,108 @@
-"""The report, made a part at a time, so that neither it nor its making grows with the archive."""
+"""A scan's report under one policy: a page that stands alone, and in full the lists that it cuts short."""
 
-import csv
 import heapq
-import io
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import defaultdict
+from pathlib import PurePosixPath
 
-import numpy as np
-import pyarrow.compute as pc
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from heedful.records import CUES
-from heedful.report.timeline import clock
-from heedful.scan.actions import Joined
-from heedful.scan.folder import Folder
-from heedful.scan.store import Store
+from heedful.errors import DataError
+from heedful.guard.policy import Policy
+from heedful.report import pages
+from heedful.scan import actions
+from heedful.scan.replay import Replay, limits, stored_turns
+from heedful.scan.sheets import Reasons, as_csv, read_reasons
+from heedful.scan.sounds import MAX_MOMENTS, MAX_SECONDS, Sounds
+from heedful.scan.store import Store, same_cues
+from heedful.scan.summary import THRESHOLDS, Held, summarise
 from heedful.scan.worker import Row, Scan
 
-THRESHOLDS = np.arange(30, 100, 5) / 100
-CALLS_SHOWN, ROWS_SHOWN, TURNS_DRAWN = 25, 200, 300
+CALLS_DRAWN, TURNS_DRAWN = 25, 300
+ROWS_SHOWN, KINDS_SHOWN, NAMES_SHOWN = 500, 50, 20  # of a list; of skipped files; of each kind of those
 
 
-@dataclass
-class Summary:
-    calls: int = 0
-    turns: int = 0
-    hours: float = 0.0
-    held: int = 0
-    over: dict[str, int] = field(default_factory=dict)  # calls over each cue's threshold
-    curves: dict[str, list[int]] = field(default_factory=dict)  # the same, at each of THRESHOLDS
-    strongest: list[Row] = field(default_factory=list)
+class Report:
+    """It only reads: the stored rows stay those of the scan's own policy."""
+
+    def __init__(self, store: Store, scan: Scan, policy: Policy, done: list[actions.Action] | None) -> None:
+        if not same_cues(policy, scan.policy):
+            raise DataError(
+                f"the policy {policy.name} has another correction to the voice model than this scan, so the "
+                "stored cues do not apply to it: scan again with it, into another --out"
+            )
+        self.store, self.scan, self.policy = store, scan, policy
+        self.summary = summarise(store, policy)
+        self.limits = list(limits(scan, policy))
+        self.broken = read_reasons(store.folder, "errors.csv")
+        self.skipped = read_reasons(store.folder, "skipped.csv")
+        if self.broken is None or self.skipped is None:
+            self.limits.append(
+                "The scan has not finished, or has no list of what it skipped, so some files may be "
+                "missing here: run it again."
+            )
+        broken = (file for file, _ in self.broken or ())
+        self.joined = None if done is None else actions.join(done, store, policy, broken)
+
+    def sheets(self) -> dict[str, bytes]:
+        held = ((c.moment.file, c.moment.start, c.cues, round(c.concern, 4)) for c in self.summary.held)
+        made = {"held.csv": as_csv(("file", "moment", "cues", "concern"), held)}
+        if self.joined:
+            made["overridden.csv"] = as_csv(
+                ("file", "time", "tool", "cues", "would_be_held", "heard_at", "text", "why"),
+                (
+                    (
+                        a.file,
+                        a.time,
+                        a.tool,
+                        a.cues,
+                        a.would_be_held,
+                        a.moment and a.moment.start,
+                        a.text,
+                        a.why,
+                    )
+                    for a in self.joined.overridden
+                ),
+            )
+        return made
+
+    def page(self, prefix: str = "") -> bytes:
+        """`prefix` starts the names under which the `sheets` are saved."""
+        held, overridden = self.summary.held, self.joined.overridden if self.joined else []
+        held_actions = [each for each in overridden if each.would_be_held]
+        wanted: list[Held | actions.Overridden] = [*held[:CALLS_DRAWN], *held_actions[:ROWS_SHOWN]]
+        wanted += held[CALLS_DRAWN:ROWS_SHOWN]
+        sounds = Sounds(self.store, self.scan, (each.moment for each in wanted if each.moment))
+        return pages.render(
+            "heedful.scan",
+            "report.html",
+            sounds.audio,
+            report=self,
+            moments=sounds,
+            drawn=[self._drawn(call) for call in held[:CALLS_DRAWN]],
+            held_actions=held_actions,
+            other_actions=overridden[len(held_actions) :],
+            skipped=_by_kind(self.skipped or []),
+            thresholds=THRESHOLDS.tolist(),
+            prefix=prefix,
+            most={"rows": ROWS_SHOWN, "kinds": KINDS_SHOWN, "names": NAMES_SHOWN}
+            | {"moments": MAX_MOMENTS, "minutes": MAX_SECONDS // 60},
+        ).encode(errors="replace")
+
+    def _drawn(self, call: Held) -> Row:
+        policy, (part, file, start, _) = self.policy, call.moment
+        turns = [
+            turn | {"concern": max(policy.strength(cue, turn[cue], tool) for tool, cue in policy.holds)}
+            for turn in map(Replay(policy).hear, stored_turns(self.store, part, [file])[file])
+        ]
+        return {
+            "call": call,
+            "turns": len(turns),
+            "turn": next(turn for turn in turns if turn["start"] == start and turn["held_tools"]),
+            "bars": heapq.nlargest(TURNS_DRAWN, turns, lambda turn: turn["concern"]),
+        }
 
 
-def summarise(store: Store, scan: Scan) -> Summary:
-    policy, summary = scan.policy, Summary()
-    over, curves = np.zeros(len(CUES), int), np.zeros((len(CUES) + 1, len(THRESHOLDS)), int)
-    for part in store.parts():
-        calls = store.read("calls", part)
-        peaks = np.array([calls[cue].to_numpy() for cue in CUES])  # (cues, calls)
-        holding = peaks[[CUES.index(cue) for cue in policy.cues]].max(axis=0, initial=0)
-        over += (peaks > [[policy.threshold(cue)] for cue in CUES]).sum(axis=1)
-        curves += (np.vstack([peaks, holding])[..., None] > THRESHOLDS).sum(axis=1)
-        held = calls.filter(calls["held"]).sort_by([("concern", "descending"), ("file", "ascending")])
-        summary.calls, summary.held = summary.calls + len(calls), summary.held + len(held)
-        summary.turns += int(calls["turns"].to_numpy().sum())
-        summary.hours += float(calls["end"].to_numpy().sum()) / 3600
-        contenders = summary.strongest + [row | {"part": part} for row in held[:CALLS_SHOWN].to_pylist()]
-        summary.strongest = heapq.nsmallest(
-            CALLS_SHOWN, contenders, lambda row: (-row["concern"], row["file"])
-        )
-    summary.over = dict(zip(CUES, over.tolist(), strict=True))
-    summary.curves = dict(zip((*CUES, "held"), curves.tolist(), strict=True))
-    return summary
-
-
-def render(
-    store: Store, scan: Scan, summary: Summary, broken: Sequence[tuple[str, str]], joined: Joined | None
-) -> str:
-    pages = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    pages.filters["clock"] = clock
-    source = Folder(scan.source)
-    return pages.get_template("report.html").render(
-        scan=scan,
-        summary=summary,
-        thresholds=THRESHOLDS.tolist(),
-        calls=[_drawn(store, source, call) for call in summary.strongest],
-        broken=broken,
-        joined=joined,
-        rows_shown=ROWS_SHOWN,
-    )
-
-
-def _drawn(store: Store, source: Folder, call: Row) -> Row:
-    """The page points at a recording, and holds no copy of it."""
-    table = store.read(
-        "turns", call["part"], ["file", "start", "end", "concern", "text", "description", "held_tools"]
-    )
-    turns = table.filter(pc.equal(table["file"], call["file"])).to_pylist()
-    return call | {
-        "turn": next(turn for turn in turns if turn["start"] == call["moment"]),
-        "timeline": heapq.nlargest(TURNS_DRAWN, turns, lambda turn: turn["concern"]),
-        "link": Path(source.path(call["file"])).as_uri() if source.is_local else None,
-    }
-
-
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """For a spreadsheet, which would run a cell that starts like a formula."""
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(header)
-    for row in rows:
-        writer.writerow(f"'{cell}" if str(cell).lstrip().startswith(tuple("=+-@")) else cell for cell in row)
-    return text.getvalue().encode("utf-8-sig", errors="replace")
+def _by_kind(skipped: Reasons) -> list[tuple[tuple[str, str], list[str]]]:
+    """By reason and suffix, the rarest first: ten thousand notes must not bury three recordings."""
+    kinds = defaultdict(list)
+    for file, why in skipped:
+        kinds[why, "" if file.endswith("/") else PurePosixPath(file).suffix.lower()].append(file)
+    return sorted(kinds.items(), key=lambda kind: (len(kind[1]), kind[0]))

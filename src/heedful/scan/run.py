@@ -15,11 +15,13 @@ from pyarrow import fs
 from heedful.errors import DataError
 from heedful.hearing import words
 from heedful.records import Record
-from heedful.scan import actions, report
-from heedful.scan.collect import collect
+from heedful.scan import actions
+from heedful.scan.collect import Tally, collect
 from heedful.scan.folder import Folder
 from heedful.scan.plan import Plan
+from heedful.scan.report import Report
 from heedful.scan.runners import Runner, unless_all_crash
+from heedful.scan.sheets import as_csv
 from heedful.scan.store import Store
 from heedful.scan.worker import Result, Scan, hear_batch
 
@@ -31,12 +33,16 @@ class Outcome(Record):
     unchanged: int
     broken: int
     not_audio: int
+    hidden_folders: int
     gone: int  # heard before, and no longer in the archive; their rows stay
     audio_seconds: float
     seconds: float
     calls: int  # in the whole output
     turns: int
+    held: int
     held_rate: float
+    warnings: int  # calls that have one
+    limits: list[str]  # what the policy asks that the scan cannot answer
 
 
 def run(
@@ -60,29 +66,38 @@ def run(
         ):
             heard = unless_all_crash(results) if plan.files else ()
             tally = collect(chain([plan.unlisted], heard), store, on_result)
-        seconds, summary = time.monotonic() - began, report.summarise(store, scan)
-
-        out.write("errors.csv", report.as_csv(("file", "error"), broken := sorted(tally.broken)))
-        if not summary.calls:
+        seconds = time.monotonic() - began
+        out.write("errors.csv", as_csv(("file", "error"), sorted(tally.broken)))
+        out.write("skipped.csv", as_csv(("file", "why"), sorted(_skipped(plan, tally))))
+        if not (report := Report(store, scan, scan.policy, done)).summary.calls:
             raise DataError(f"{source.address}: no recording in it could be heard")
-        if joined := None if done is None else actions.join(done, store, scan.policy):
-            out.write("overridden.csv", report.as_csv(actions.Overridden._fields, joined.overridden))
-        else:
-            out.remove("overridden.csv")  # an earlier run's would be out of date
-        out.write("report.html", report.render(store, scan, summary, broken, joined).encode(errors="replace"))
+        out.remove("overridden.csv")  # an earlier run's would be out of date
+        for name, content in (report.sheets() | {"report.html": report.page()}).items():
+            out.write(name, content)
+    summary, hidden_folders = report.summary, sum(name.endswith("/") for name in plan.hidden)
     outcome = Outcome(
         heard=tally.heard,
         unchanged=plan.unchanged,
-        broken=len(broken),
-        not_audio=tally.not_audio + plan.hidden,
-        gone=plan.gone,
+        broken=len(tally.broken),
+        not_audio=len(tally.not_audio) + len(plan.hidden) - hidden_folders,
+        hidden_folders=hidden_folders,
+        gone=len(plan.gone),
         audio_seconds=round(tally.audio_seconds, 1),
         seconds=round(seconds, 1),
         calls=summary.calls,
         turns=summary.turns,
-        held_rate=round(summary.held / summary.calls, 4),
+        held=len(summary.held),
+        held_rate=round(len(summary.held) / summary.calls, 4),
+        warnings=summary.warnings,
+        limits=report.limits,
     )
-    return outcome, joined
+    return outcome, report.joined
+
+
+def _skipped(plan: Plan, tally: Tally) -> Iterator[tuple[str, str]]:
+    yield from ((name, "not audio") for name in tally.not_audio)
+    yield from ((name, "hidden by a dot, and not opened") for name in plan.hidden)
+    yield from ((name, "gone from the archive, but heard earlier and still counted") for name in plan.gone)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ process that was started writes, never a worker, so none that outlives it can do
 """
 
 import re
+import shlex
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from heedful.errors import DataError, explain
+from heedful.guard.policy import Policy
 from heedful.records import CUES, EMOTIONS, Prosody
 from heedful.scan.folder import Folder, Source
 from heedful.scan.worker import Result, Scan
@@ -32,6 +34,7 @@ SCHEMAS = {
     "turns": pa.schema(
         _SHARED
         | {"text": _TEXT, "description": _TEXT, "note": _TEXT, "remembered": _NAMES, "held_tools": _NAMES}
+        | {"background": pa.bool_()}
         | dict.fromkeys(EMOTIONS, _NUMBER)
         | {"prosody": pa.struct(dict.fromkeys(Prosody.model_fields, _NUMBER))}
         | _VERSIONS
@@ -42,6 +45,7 @@ SCHEMAS = {
             "turns": pa.int64(),
             "held": pa.bool_(),
             "moment": _NUMBER,
+            "warning": _TEXT,
             "size": pa.int64(),
             "modified": pa.int64(),
         }
@@ -49,8 +53,13 @@ SCHEMAS = {
     ),
 }
 _PART = re.compile(r"part-[0-9a-f]{32}\.parquet")
-_DERIVED = ("report.html", "errors.csv", "overridden.csv")
+_DERIVED = ("report.html", "held.csv", "overridden.csv", "errors.csv", "skipped.csv")
 _SAMPLED = 100  # files, by which a moved archive is known
+
+
+def same_cues(one: Policy, other: Policy) -> bool:
+    """Whether the cues heard under one policy hold for the other. A correction changes the hearing."""
+    return getattr(one, "correction", None) == getattr(other, "correction", None)
 
 
 class Store:
@@ -75,14 +84,15 @@ class Store:
                 f"{folder.address} holds {taken[0]}, but is no scan's output: choose another --out"
             )
         if saved and not restart and (changed := self._differences(saved, scan)):
-            raise DataError(
-                f"{folder.address} holds a scan with another {' and '.join(changed)}: "
-                "choose another --out, or add --restart to discard it"
-            )
+            fix = "choose another --out, or add --restart to discard it"
+            if changed == ["policy"] and same_cues(saved.policy, scan.policy):
+                command = f"heedful report {shlex.quote(folder.address)} --policy POLICY"
+                fix = f"to try yours without hearing again, run `{command}`. Or {fix}"
+            raise DataError(f"{folder.address} holds a scan with another {' and '.join(changed)}: {fix}")
         calls, turns = set(self.parts("calls")), set(self.parts("turns"))
         for part in calls | turns if restart else calls ^ turns:
             self._remove(part)
-        for name in _DERIVED if restart else ():
+        for name in _DERIVED if restart else ["skipped.csv"]:  # it is there only once a scan has finished
             folder.remove(name)
         folder.write("scan.json", scan.model_dump_json(indent=2).encode())
 
@@ -102,8 +112,10 @@ class Store:
         content = self.folder.read(f"{table}/{part}")
         with self.folder.explained("read (delete it, and its calls are heard again)", f"{table}/{part}"):
             rows = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
-        for cue in (cue for cue in CUES if cue in (columns or CUES) and cue not in rows.column_names):
-            rows = rows.append_column(cue, pa.repeat(0.0, len(rows)))  # version 1 did not listen for it
+        for column in SCHEMAS[table]:  # version 1 lacks some; a cue that it did not listen for is 0
+            if (not columns or column.name in columns) and column.name not in rows.column_names:
+                absent = pa.scalar(0.0 if column.name in CUES else None, column.type)
+                rows = rows.append_column(column, pa.repeat(absent, len(rows)))
         return rows
 
     def add(self, results: Sequence[Result]) -> None:
