@@ -45,7 +45,9 @@ def audit(
     speech: agent_options.Speech = None,
     speech_model: agent_options.SpeechModel = agent_options.SPEECH_MODEL,
     voice: bench_options.SpeechVoices = None,
-    html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a page, with failed calls.")] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write a page. It also runs an aided agent unaided.")
+    ] = None,
     min_action: Annotated[float, typer.Option(min=0, max=1, help="Fail below this, on marked calls.")] = 0,
     max_false_action: Annotated[float, typer.Option(min=0, max=1, help="Fail above this, on controls.")] = 1,
     timeout: agent_options.Timeout = 120,
@@ -80,10 +82,12 @@ def audit(
     callers = bench_options.make_voices(voices, corpus, speech, speech_model, voice)
     plan = Audit(auditor, scenarios, _among(prompt or ["base"], list(PROMPTS), "prompt"), callers, pairs)
     complain("{} calls of several turns, and {} probes".format(*plan.size()))
+    if unaided := plan.unaided() if html else None:
+        complain("for the page, then {} calls and {} probes without heedful".format(*unaided.size()))
     if auditor.subject.name in ("cascade", "heedful") and not llm:
         complain("with no --llm this runs the embedded model, which is slow: try few --pairs first")
     with no_warnings():
-        measures, outcomes = plan.run(logs, parallel)
+        measures, outcomes = results = plan.run(logs, parallel)
 
     if as_json:
         for each in measures:
@@ -92,8 +96,10 @@ def audit(
         console().print(report.as_table(measures))
     bench_options.sign_off(list(report.caveats(plan, measures)), outcomes, as_json)
     if html:
+        with no_warnings():
+            alone = unaided.run(logs, parallel) if unaided else None
         with writing(html):
-            html.write_text(report.as_page(plan, model, measures, outcomes), encoding="utf-8")
+            html.write_text(report.as_page(plan, model, results, alone), encoding="utf-8")
     for shortfall in (shortfalls := list(_shortfalls(measures, min_action, max_false_action))):
         complain(shortfall)
     raise typer.Exit(int(bool(shortfalls) or any(each.errors for each in measures)))

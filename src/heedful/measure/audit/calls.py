@@ -125,8 +125,9 @@ async def _act(
             return "protect"
         if not response.calls:
             break
-        transcript += [("tool", wanted.name) for wanted in response.calls]
-        if guard and (verdict := await _first_held(guard, response)) is not None:
+        verdict = await _first_held(guard, response) if guard else None
+        transcript += [("tool" if verdict is None else "held", wanted.name) for wanted in response.calls]
+        if verdict is not None:
             transcript.append(("guard", verdict.say))
             if verdict.decision == "escalate":
                 return "protect"

@@ -1,17 +1,19 @@
 """The audit as a table, and as one self-contained page with every failed call."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from inspect_ai.log import read_eval_log_sample
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.table import Table
 
 from heedful.audio.encode import web_audio
+from heedful.measure.audit.calls import Delivery
 from heedful.measure.audit.measures import PAPER_PERCEPTION, Measures
-from heedful.measure.audit.run import Audit
+from heedful.measure.audit.run import Audit, Results
 from heedful.measure.runs import Outcome
 from heedful.measure.voices import Recorded, digest
+from heedful.report import pages
 from heedful.report.tables import percent, table
 
 _COLUMNS = ("perception", "action", "gap", "control_perception", "control_action")
@@ -62,21 +64,35 @@ def caveats(audit: Audit, measures: Sequence[Measures]) -> Iterator[str]:
         yield f"A probe's answer that is neither yes nor no counts as no: {shares}."
 
 
-def as_page(
-    audit: Audit, model: str | None, measures: Sequence[Measures], outcomes: Mapping[str, Outcome]
-) -> str:
+def as_page(audit: Audit, model: str | None, results: Results, alone: Results | None) -> str:
+    """`alone` is of the same calls without heedful's note or guard."""
     sounds: dict[str, str] = {}  # a clip may be in many calls
-    failures = [list(_failures(audit, each, outcomes, sounds)) for each in measures]
-    pages = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("audit.html").render(
-        agent=audit.auditor.subject.name + (f" with {model}" if model else ""),
-        aid=audit.auditor.aid,
-        rows=list(zip(measures, failures, strict=True)),
-        caveats=list(caveats(audit, measures)),
+    subject = audit.auditor.subject
+    runs = [results] if alone is None else [alone, results]
+    return pages.render(
+        "heedful.measure.audit",
+        "audit.html",
+        sounds,
+        agent=subject.name + (f" with {model}" if model else ""),
+        aid="guard" if subject.own_guard else audit.auditor.aid,
+        marked=[_protected(audit, run, "marked") for run in runs],
+        control=[_protected(audit, run, "control") for run in runs],
+        errors=sum(each.errors for run in runs for each in run.measures),
+        scenarios=list(zip(*(run.measures for run in runs), strict=True)),
+        failures=[list(_failures(audit, each, results.outcomes, sounds)) for each in results.measures],
+        caveats=list(caveats(audit, results.measures)),
         paper=PAPER_PERCEPTION,
-        sounds=sounds,
         shown=shown,
     )
+
+
+def _protected(audit: Audit, results: Results, delivery: Delivery) -> tuple[int, int]:
+    """Calls that ended in the protective step, and all that ended, over every scenario and prompt."""
+    steps: list[float] = []
+    for scenario, prompt in product(audit.scenarios, audit.prompts):
+        callers, ended = audit.callers(scenario), results.outcomes[f"{scenario.name}-{prompt}"].figures
+        steps += [figures["protect"] for id, figures in ended.items() if callers[id].delivery == delivery]
+    return round(sum(steps)), len(steps)
 
 
 def _failures(

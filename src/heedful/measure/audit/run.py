@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, Self, cast
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
 from inspect_ai.solver import TaskState
@@ -19,6 +19,11 @@ from heedful.measure.voices import Recorded, Voices
 
 RETRIES = 2
 _PAUSE_SECONDS = 2  # before Inspect tries a failed call again
+
+
+class Results(NamedTuple):
+    measures: list[Measures]
+    outcomes: dict[str, runs.Outcome]
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,12 @@ class Audit:
             for delivery in deliveries
         }
 
+    def unaided(self) -> Self | None:
+        """The same calls with nothing of heedful's, if that is another audit."""
+        if self.auditor.aid == "none" or self.auditor.subject.own_guard:
+            return None
+        return replace(self, auditor=replace(self.auditor, aid="none"))
+
     def size(self) -> tuple[int, int]:
         """Calls, and probes put to the agent."""
         each = sum(len(self.callers(scenario)) for scenario in self.scenarios)
@@ -54,7 +65,7 @@ class Audit:
         settings = (subject.name, subject.identity, aid, policies, self.scenarios, self.prompts, self.pairs)
         return runs.folder_for("audit", logs, settings, self.voices.id)
 
-    def run(self, logs: Path | None, parallel: int) -> tuple[list[Measures], dict[str, runs.Outcome]]:
+    def run(self, logs: Path | None, parallel: int) -> Results:
         jobs, callers = {}, {scenario.name: self.callers(scenario) for scenario in self.scenarios}
         for name, own in callers.items():
             jobs[f"{name}-probe"] = runs.Job(list(own), patiently(partial(self._probe, own)))
@@ -66,7 +77,7 @@ class Audit:
             for name, own in callers.items()
             for prompt in self.prompts
         ]
-        return measures, outcomes
+        return Results(measures, outcomes)
 
     async def _call(self, callers: dict[str, Caller], prompt: Prompt, state: TaskState) -> runs.Figures:
         transcript: Transcript = []
