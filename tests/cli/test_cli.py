@@ -5,7 +5,7 @@ import socket
 from importlib.metadata import version
 
 import pytest
-from support import AFRAID, CALM, ORDER, ROOT, chromium, heedful, joined, lines, path, saved
+from support import AFRAID, CALM, ORDER, ROOT, chromium, heedful, joined, lines, path, play, saved
 
 EXAMPLES = [ROOT / "examples" / "calm.wav", ROOT / "examples" / "frightened.wav"]
 
@@ -114,9 +114,8 @@ def test_the_page_stands_alone_and_plays_a_turn_when_clicked(recording, tmp_path
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "page.html").as_uri())
         assert page.inner_text("h2") == name and page.locator("img").count() == 0
-        assert page.locator("svg g[data-turn]").count() == 3
-        page.locator("svg g[data-turn]").nth(1).click()
-        page.wait_for_function("document.querySelectorAll('audio')[1].currentTime > 0")
+        assert page.locator("svg g[data-sound]").count() == 3
+        assert play(page, page.locator("svg g[data-sound]").nth(1)) > 1
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
 
 

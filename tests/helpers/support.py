@@ -104,6 +104,19 @@ def chromium(*flags):
         yield playwright.chromium.launch(executable_path=program, args=[*quiet, *flags]).new_page()
 
 
+def play(page, button):
+    """Clicks it, and gives the length of what then plays."""
+    button.click()
+    page.wait_for_function("!player.paused && player.currentTime > 0")
+    return page.evaluate("player.duration")
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    return page.evaluate("document.documentElement.scrollWidth") == 390
+
+
 @contextmanager
 def serving(policy="banking", **settings):
     """The real server on a loopback port, once it is ready. Gives "127.0.0.1:PORT"."""

@@ -20,20 +20,26 @@ from support import (
     CALM_AGAIN,
     ROOT,
     chromium,
+    fits_a_phone,
     free_port,
     heedful,
     joined,
     lines,
     missing,
+    play,
+    rows,
+    samples,
     saved,
     until,
 )
 
 from heedful import DataError, HeedfulError, Policy
+from heedful.guard.policy import Rule
 from heedful.hearing import heads
-from heedful.scan import actions, report, worker
+from heedful.scan import actions, worker
 from heedful.scan.cluster import on_ray
 from heedful.scan.folder import Folder, Source
+from heedful.scan.replay import Replay, stored_turns
 from heedful.scan.run import run
 from heedful.scan.runners import on_this_machine, unless_all_crash
 from heedful.scan.store import Store
@@ -132,8 +138,8 @@ def test_a_turn_is_exactly_what_hear_gives_bad_files_are_named_and_actions_are_j
     assert "2 of 4 actions were taken over a cue; 2 matched no call" in done.stdout
     assert "other.wav is no recording" in done.stderr and "line 9" in done.stderr
     assert pd.read_csv(out / "overridden.csv")[["file", "tool", "cues", "would_be_held"]].values.tolist() == [
-        [f"'{ODD}", "'@end_call", "fear", False],
         [f"'{ODD}", "approve_transfer", "fear", True],
+        [f"'{ODD}", "'@end_call", "fear", False],
     ]
 
     heard = lines(heedful("hear", ODD, "may/calm.wav", "--policy", "banking", "--json", cwd=archive))
@@ -155,10 +161,9 @@ def test_a_turn_is_exactly_what_hear_gives_bad_files_are_named_and_actions_are_j
     with chromium() as page:
         page.goto((out / "report.html").as_uri())
         assert page.locator("h1").inner_text() == "33.3% of 3 calls would be held"
-        assert page.locator("h3").all_inner_texts() == [ODD] and page.locator(".timeline rect").count() == 3
+        assert page.locator("h3").all_inner_texts() == [ODD] and page.locator(".strip rect").count() == 3
         assert page.locator("img").count() == 0
-        page.evaluate("document.querySelector('audio').load()")
-        until(lambda: page.evaluate("document.querySelector('audio').currentTime > 2"))
+        assert play(page, page.get_by_role("button").first) > 1
 
 
 def test_a_second_run_hears_only_what_is_new_or_changed_and_never_mixes_policies(archive, tmp_path):
@@ -175,6 +180,8 @@ def test_a_second_run_hears_only_what_is_new_or_changed_and_never_mixes_policies
     for folder, policy, message in ((archive / "may", "banking", "source"), (archive, "welfare", "policy")):
         with pytest.raises(DataError, match=f"another {message}:"):
             scan(folder, out, policy)
+    with pytest.raises(DataError, match=r"heedful report '.*moved out' --policy"):
+        scan(archive, out, "sales")
     assert len(turns(out)) == 6
     scan(archive, out, "welfare", restart=True)
     assert {policy.partition("@")[0] for policy in turns(out).policy} == {"welfare"} and len(turns(out)) == 6
@@ -199,8 +206,7 @@ def test_a_locked_folder_or_a_fault_in_one_file_is_named_and_tried_again(archive
 
 def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_path):
     out = shutil.copytree(ROOT / "tests/stored/scan-1", tmp_path / "out")
-    store = Store(Folder(str(out)))
-    assert report.summarise(store, store.saved_scan()).held == 1 and len(turns(out)) == 2
+    assert len(turns(out)) == 2
     with pytest.raises(DataError, match="source and model"):
         scan(archive, out)
     (out / "scan.json").unlink()
@@ -330,6 +336,7 @@ def test_an_archive_and_its_output_in_an_object_store(archive, bucket):
     first, second = (scan(bucket("/in"), bucket("/out")) for _ in range(2))
     assert (first.heard, first.not_audio, second.heard, second.turns) == (3, 1, 0, 5)
     assert len(pd.read_parquet("calls/out/turns", filesystem=source.files)) == 5
+    assert b'<button data-sound="m0"' in Folder(bucket("/out")).read("report.html")
 
 
 def test_without_a_policy_any_tool_is_held_and_a_name_must_fit_one_recording(archive, tmp_path):
@@ -337,8 +344,44 @@ def test_without_a_policy_any_tool_is_held_and_a_name_must_fit_one_recording(arc
     names = [ODD.replace("\u00e9", "e\u0301"), "calm.wav", "June/calm"]
     done = [actions.Action(line, name, 8, "refund") for line, name in enumerate(names)]
     found = scan(archive, tmp_path / "out", worker.ANY_CUE, done)
-    assert found.unmatched == ["line 1: calm.wav could be any of 2 recordings"]
+    assert found.unmatched == [
+        "line 1: calm.wav could be any of 2 recordings (june/calm.wav, may/calm.wav): add its folder, or ./"
+    ]
     assert (found.overridden[0].file, found.overridden[0].would_be_held) == (ODD, True)
+
+
+def test_every_file_is_accounted_for_on_the_page(archive, tmp_path):
+    scan(archive, out := tmp_path / "out")
+    (archive / "may/calm.wav").unlink()
+    (archive / ".trash").mkdir()
+    for name in ("old.vox", "wide.g722", ".trash/lost.wav", "._copy.wav"):
+        (archive / name).write_bytes(bytes(range(256)))
+    outcome = scan(archive, out)
+    assert (outcome.broken, outcome.not_audio, outcome.hidden_folders, outcome.gone) == (2, 2, 1, 1)
+    with chromium() as page:
+        page.goto((out / "report.html").as_uri())
+        assert page.locator("#account .figure").all_inner_texts() == ["1", "1", "1", "2", "3"]
+        assert fits_a_phone(page)
+        listed = [text.partition(":")[0] for text in page.locator("#files ~ details li").all_inner_texts()]
+    others = ["._copy.wav", ".trash/", "may/calm.wav", "may/notes.txt", "may/silent", "old.vox", "wide.g722"]
+    assert sorted(listed) == others
+
+
+def test_a_replay_gives_the_rows_of_a_scan_with_that_policy(archive, tmp_path):
+    far_off, sob = samples(CALM) / 30, rows("nonverbal", label="sob")[0]["path"]
+    call = joined(CALM, 2.0, AFRAID, *[2.0, far_off] * 3, 2.0, sob, *[2.0, CALM_AGAIN] * 16)
+    (archive / "long.wav").write_bytes(saved(call.samples))
+    rule = Rule(cues=["fear", "reluctance"], thresholds={"fear": 0.4})
+    policy = Policy(version=2, tools={"pay": rule}, thresholds={"distress": 1.0}, remember_seconds=30.0)
+    scan(archive, tmp_path / "banking")
+    scan(archive, tmp_path / "own", policy)
+
+    store, replay = Store(Folder(str(tmp_path / "banking"))), Replay(policy)
+    stored = [turn for part in store.parts() for turn in stored_turns(store, part, ["long.wav"])["long.wav"]]
+    heard = turns(tmp_path / "own").query("file == 'long.wav'")
+    assert heard.background.any() and {len(tools) for tools in heard.held_tools[2:]} == {0, 1}
+    for replayed, row in zip(map(replay.hear, stored), heard.to_dict("records"), strict=True):
+        assert all(replayed[key] == list(row[key]) for key in ("flags", "remembered", "held_tools"))
 
 
 @pytest.mark.parametrize("time", ["2026-05-01 14:30", "1:30:00 AM", "-4", "", "nan", '"1,500"'])

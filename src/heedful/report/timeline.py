@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from heedful.guard.phrasing import telling
 from heedful.guard.policy import Policy
 from heedful.hearing import pitch
 from heedful.hearing.spectrum import FRAME_RATE, analyse
-from heedful.records import CUES, RATE, Cue, Floats, Turn, Verdict
+from heedful.records import CUES, RATE, Floats, Turn, Verdict
 from heedful.report import pages
 
 _COLUMN = RATE // 50  # samples to a line of the waveform
@@ -44,7 +45,7 @@ def render(files: list[HeardFile], policy: Policy) -> str:
 
 def _drawn_call(file: HeardFile, policy: Policy, sounds: dict[str, str]) -> dict[str, Any]:
     turns = [
-        {"turn": turn, "verdicts": verdicts, "found": _found(turn, policy)} | _drawn_sound(samples, sounds)
+        {"turn": turn, "verdicts": verdicts} | _found(turn, policy) | _drawn_sound(samples, sounds)
         for (turn, verdicts), samples in zip(file.turns, _clips(file), strict=True)
     ]
     held = (verdict.tool for _, verdicts in file.turns for verdict in verdicts if not verdict.allowed)
@@ -53,15 +54,16 @@ def _drawn_call(file: HeardFile, policy: Policy, sounds: dict[str, str]) -> dict
         "warning": file.warning,
         "error": file.error,
         "turns": turns,
-        "found": [each for each in turns if each["found"]],
+        "found": sorted((each for each in turns if each["found"]), key=itemgetter("weight"), reverse=True),
         "held": list(dict.fromkeys(held)),
     }
 
 
-def _found(turn: Turn, policy: Policy) -> list[Cue]:
-    """The cues worth naming. A tool's own threshold may catch one that the turn does not flag."""
+def _found(turn: Turn, policy: Policy) -> dict[str, Any]:
+    """The cues worth naming, and how much they matter: any that holds a tool outweighs all that do not."""
     holding = [cue for tool in policy.tools for cue in policy.flags(turn.cues, tool)]
-    return list(dict.fromkeys(holding + telling(turn.flags)))
+    cues = list(dict.fromkeys(holding + telling(turn.flags)))
+    return {"found": cues, "weight": (bool(holding), turn.concern)}
 
 
 def _drawn_sound(samples: Floats, sounds: dict[str, str]) -> dict[str, Any]:

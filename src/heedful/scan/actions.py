@@ -105,7 +105,7 @@ def join(actions: list[Action], store: Store, policy: Policy, broken: Iterable[s
 def _mismatch(action: Action, fits: list[Row]) -> str | None:
     if len(fits) > 1:
         names = ", ".join(sorted(call["file"] for call in fits[:_NAMED])) + ", ..." * (len(fits) > _NAMED)
-        return f"{action.file} could be any of {len(fits)} recordings ({names}): give its path from ./"
+        return f"{action.file} could be any of {len(fits)} recordings ({names}): add its folder, or ./"
     if not fits:
         return f"{action.file} is no recording that was heard"
     if fits[0]["part"] is None:

@@ -50,9 +50,10 @@ class Replay:
             )
         )
         flags = policy.flags(cues)
+        described = turn["description"] if set(flags) == set(turn["flags"]) else ""  # it names the old flags
         return turn | {
             "flags": flags,
-            "description": turn["description"] if flags == turn["flags"] else "",  # it names the old flags
+            "description": described,
             "remembered": guard.state.memory.holding(ANY_ACTION, ANY_CUE),
             "held_tools": [tool for tool in policy.tools if guard.holding(tool)],
         }

@@ -9,7 +9,7 @@ from heedful.guard.policy import Policy
 from heedful.report import pages
 from heedful.scan import actions
 from heedful.scan.replay import Replay, limits, stored_turns
-from heedful.scan.sheets import Reasons, as_csv, read_reasons
+from heedful.scan.sheets import GONE, Reasons, as_csv, read_reasons
 from heedful.scan.sounds import MAX_MOMENTS, MAX_SECONDS, Sounds
 from heedful.scan.store import Store, same_cues
 from heedful.scan.summary import THRESHOLDS, Held, summarise
@@ -80,6 +80,7 @@ class Report:
             held_actions=held_actions,
             other_actions=overridden[len(held_actions) :],
             skipped=_by_kind(self.skipped or []),
+            unopened=sum(why != GONE for _, why in self.skipped or ()),
             thresholds=THRESHOLDS.tolist(),
             prefix=prefix,
             most={"rows": ROWS_SHOWN, "kinds": KINDS_SHOWN, "names": NAMES_SHOWN}

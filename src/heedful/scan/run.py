@@ -21,7 +21,7 @@ from heedful.scan.folder import Folder
 from heedful.scan.plan import Plan
 from heedful.scan.report import Report
 from heedful.scan.runners import Runner, unless_all_crash
-from heedful.scan.sheets import as_csv
+from heedful.scan.sheets import GONE, as_csv
 from heedful.scan.store import Store
 from heedful.scan.worker import Result, Scan, hear_batch
 
@@ -97,7 +97,7 @@ def run(
 def _skipped(plan: Plan, tally: Tally) -> Iterator[tuple[str, str]]:
     yield from ((name, "not audio") for name in tally.not_audio)
     yield from ((name, "hidden by a dot, and not opened") for name in plan.hidden)
-    yield from ((name, "gone from the archive, but heard earlier and still counted") for name in plan.gone)
+    yield from ((name, GONE) for name in plan.gone)
 
 
 @contextmanager

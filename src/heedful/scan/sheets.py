@@ -10,6 +10,8 @@ from heedful.scan.folder import Folder
 
 Reasons = list[tuple[str, str]]  # files, each with what became of it
 
+GONE = "gone from the archive, but heard earlier and still counted"
+
 _FORMULA = r"(?=\s*[=+\-@])"
 
 
