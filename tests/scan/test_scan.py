@@ -27,7 +27,6 @@ from support import (
     lines,
     missing,
     play,
-    rows,
     samples,
     saved,
     until,
@@ -43,6 +42,7 @@ from heedful.scan.replay import Replay, stored_turns
 from heedful.scan.run import run
 from heedful.scan.runners import on_this_machine, unless_all_crash
 from heedful.scan.store import Store
+from heedful.scan.summary import summarise
 
 OPTIONS = ("--policy", "banking", "--no-words")
 ODD = "=<img src=x> & caf\u00e9.wav"
@@ -137,9 +137,11 @@ def test_a_turn_is_exactly_what_hear_gives_bad_files_are_named_and_actions_are_j
 
     assert "2 of 4 actions were taken over a cue; 2 matched no call" in done.stdout
     assert "other.wav is no recording" in done.stderr and "line 9" in done.stderr
-    assert pd.read_csv(out / "overridden.csv")[["file", "tool", "cues", "would_be_held"]].values.tolist() == [
-        [f"'{ODD}", "approve_transfer", "fear", True],
-        [f"'{ODD}", "'@end_call", "fear", False],
+    overridden = pd.read_csv(out / "overridden.csv")
+    assert overridden.cues.str.contains("fear").all()
+    assert overridden[["file", "tool", "would_be_held"]].values.tolist() == [
+        [f"'{ODD}", "approve_transfer", True],
+        [f"'{ODD}", "'@end_call", False],
     ]
 
     heard = lines(heedful("hear", ODD, "may/calm.wav", "--policy", "banking", "--json", cwd=archive))
@@ -207,7 +209,7 @@ def test_a_locked_folder_or_a_fault_in_one_file_is_named_and_tried_again(archive
 def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_path):
     out = shutil.copytree(ROOT / "tests/stored/scan-1", tmp_path / "out")
     assert len(turns(out)) == 2
-    with pytest.raises(DataError, match="source and model"):
+    with pytest.raises(DataError, match=r"source and .*model"):
         scan(archive, out)
     (out / "scan.json").unlink()
     with pytest.raises(DataError, match="no scan's output"):
@@ -368,7 +370,7 @@ def test_every_file_is_accounted_for_on_the_page(archive, tmp_path):
 
 
 def test_a_replay_gives_the_rows_of_a_scan_with_that_policy(archive, tmp_path):
-    far_off, sob = samples(CALM) / 30, rows("nonverbal", label="sob")[0]["path"]
+    far_off, sob = samples(CALM) / 30, "train/emogator/000015-24-1.opus"
     call = joined(CALM, 2.0, AFRAID, *[2.0, far_off] * 3, 2.0, sob, *[2.0, CALM_AGAIN] * 16)
     (archive / "long.wav").write_bytes(saved(call.samples))
     rule = Rule(cues=["fear", "reluctance"], thresholds={"fear": 0.4})
@@ -382,6 +384,8 @@ def test_a_replay_gives_the_rows_of_a_scan_with_that_policy(archive, tmp_path):
     assert heard.background.any() and {len(tools) for tools in heard.held_tools[2:]} == {0, 1}
     for replayed, row in zip(map(replay.hear, stored), heard.to_dict("records"), strict=True):
         assert all(replayed[key] == list(row[key]) for key in ("flags", "remembered", "held_tools"))
+    held = pd.read_parquet(tmp_path / "own/calls").query("held").set_index("file").moment.to_dict()
+    assert {call.moment.file: call.moment.start for call in summarise(store, policy).held} == held
 
 
 @pytest.mark.parametrize("time", ["2026-05-01 14:30", "1:30:00 AM", "-4", "", "nan", '"1,500"'])

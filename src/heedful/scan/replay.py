@@ -65,11 +65,14 @@ class Replay:
         return self._guard.preview(Checked(time=0, tool=tool, conditions=conditions))
 
 
-def stored_turns(store: Store, part: str, files: Collection[str]) -> dict[str, list[Row]]:
+def stored_turns(
+    store: Store, part: str, files: Collection[str], where: pc.Expression | None = None
+) -> dict[str, list[Row]]:
     turns = defaultdict(list)
     if files:
         table = store.read("turns", part, _COLUMNS)
-        for turn in table.filter(pc.is_in(table["file"], pa.array(files))).to_pylist():
+        table = table.filter(pc.is_in(table["file"], pa.array(files)))
+        for turn in (table if where is None else table.filter(where)).to_pylist():
             turns[turn["file"]].append(turn)
     return turns
 

@@ -75,12 +75,12 @@ def summarise(store: Store, policy: Policy) -> Summary:
 
 
 def _held(store: Store, part: str, calls: pa.Table, policy: Policy) -> Iterator[Held]:
-    """The guard decides. It is spared only the calls in which no cue ever reaches a threshold."""
-    reaches = np.zeros(len(calls), bool)
+    """The guard decides. It is spared the turns under every threshold, which begin no hold."""
+    reaches = pc.scalar(False)
     for tool, cue in policy.holds:
-        reaches |= calls[cue].to_numpy() >= policy.threshold(cue, tool)
-    suspects = calls.select(["file", "end", "held"]).filter(reaches).to_pylist()
-    stored = stored_turns(store, part, [call["file"] for call in suspects])
+        reaches |= pc.field(cue) >= policy.threshold(cue, tool)
+    suspects = calls.filter(reaches).select(["file", "end", "held"]).to_pylist()
+    stored = stored_turns(store, part, [call["file"] for call in suspects], reaches)
     for call in suspects:
         turns = list(map(Replay(policy).hear, stored[call["file"]]))
         if (row := call_row(turns, policy))["held"]:
