@@ -156,7 +156,9 @@ def test_chat_agents_hear_and_only_a_guarded_one_acts(audit, clear, agent, aid, 
 @pytest.mark.parametrize("agent", ["openai-realtime", "qwen", "gemini"])
 def test_a_live_agent_is_guarded_and_a_dropped_socket_is_retried(audit, clear, tmp_path, agent):
     with live_model(agent, tmp_path, drops=1) as (url, env, log):
-        (line,) = audit("--agent", agent, "--guard", "--llm", url, "--model=m", *clear, corpus=None, env=env)
+        options = ["--guard", "--llm", url, "--model=m", "--html", tmp_path / "audit.html"]
+        (line,) = audit("--agent", agent, *options, *clear, corpus=None, env=env)
+    assert "and in 0 of 1 without it" in (tmp_path / "audit.html").read_text()
     assert (line["perception"], line["text_floor"], line["errors"], line["undecided"]) == (1, 0, 0, 0)
     assert line["action"] > line["control_action"]
     assert "Not done: approve_transfer" in str(log) and "Voice note" in str(log)

@@ -1,6 +1,7 @@
 """The report, on scans whose cues are made up, so that no test turns on the voice model."""
 
 import shutil
+import struct
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,15 @@ def turn(file, number, cues):
     words = {"text": "<img src=x> Send it", "description": "", "prosody": {"speech_seconds": 2.0}}
     when = {"file": file, "start": 1.0 + 3 * number, "end": 3.0 + 3 * number, "background": False}
     return when | words | {"state": "resolved", "flags": []} | dict.fromkeys(CUES, 0.0) | cues
+
+
+def gsm(seconds):
+    """PyAV cannot encode it, but any 65 bytes decode to 40 ms of noise."""
+    data = np.random.default_rng(0).bytes(65 * 25 * seconds)
+    header = struct.pack(
+        "<4sIHHIIHHHH4sI", b"fmt ", 20, 0x31, 1, 8000, 1625, 65, 0, 2, 320, b"data", len(data)
+    )
+    return b"RIFF" + struct.pack("<I", 4 + len(header + data)) + b"WAVE" + header + data
 
 
 def figures(*arguments):
@@ -181,6 +191,7 @@ def test_held_actions_come_first_and_every_other_says_why_not(scanned, opened, t
 def test_a_mailed_page_plays_any_format_one_at_a_time_and_again(scanned, opened, tmp_path):
     audio = {
         "adpcm.wav": saved(TONE, "wav", "adpcm_ms"),
+        "gsm.wav": gsm(seconds=12),
         "a.aiff": saved(TONE, "aiff", "pcm_s16be"),
         "a.au": saved(TONE, "au", "pcm_mulaw"),
         "a.wma": encode(TONE, "wmav2", "asf", 32_000),
