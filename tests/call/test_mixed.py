@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import AFRAID, RATE, joined, path, rows, samples, saved, silence
+from support import AFRAID, RATE, heedful, joined, lines, path, rows, samples, saved, silence
 
 from heedful import Audio, AudioError, Call, DataError, Mixed
 from heedful.call.mixed import without
@@ -110,3 +110,28 @@ def test_floor_for_holds_against_the_callers_channel_alone():
     calls = list(mixed_calls.made_calls(actors, actors, "fearful", 16))
     held = [call for call in calls if mixed_calls.heard(call.caller)[0]]
     assert len(held) >= 6 and np.mean([mixed_calls.heard(call.both, True)[0] for call in held]) >= 0.8
+
+
+def test_the_commands_warn_and_a_scan_takes_each_option_later_without_hearing_all_again(tmp_path):
+    both, middles = conversation(
+        *(clip for pair in zip(AGENT, [*CALLER, AFRAID], strict=True) for clip in pair)
+    )
+    (archive := tmp_path / "archive").mkdir()
+    (mono := archive / "mono.wav").write_bytes(saved(both.samples))
+    sides = [joined(AGENT[0], 9).samples[: 8 * RATE], joined(4, AFRAID, 9).samples[: 8 * RATE]]
+    (archive / "stereo.wav").write_bytes(saved(np.stack(sides, axis=1)))
+
+    def scan(*options, status=0):
+        done = heedful(
+            "scan", archive, "--out", tmp_path / "out", "--no-words", "--json", *options, status=status
+        )
+        return [lines(done)[0][name] for name in ("heard", "unchanged", "broken", "warnings")]
+
+    assert scan(status=1) == [1, 0, 1, 1]
+    assert scan("--channel", 1) == [1, 1, 0, 1]
+    assert scan("--channel", 1, "--mixed") == [1, 1, 0, 0]
+    assert "mono.wav' seems to hold two people" in heedful("hear", mono, "--no-words").stderr
+    turns = lines(heedful("hear", mono, "--no-words", "--json", "--channel", 1, "--first", "Caller"))
+    assert [any(t["start"] < middle < t["end"] for t in turns) for middle in middles] == [True, False] * 4
+    options = ("--policy", "banking", "--false-holds", 0.5, "--out", tmp_path / "own.toml", "--json")
+    assert lines(heedful("calibrate", archive, "--mixed", "--channel", 1, *options))[0]["calls"] == 2

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from pyarrow import fs
 
-from heedful.audio.channels import callers_channel, stream
+from heedful.audio.channels import callers_channel, picked, resampled
 from heedful.audio.decode import Recording
 from heedful.audio.resample import NOTHING
-from heedful.records import RATE, Floats
+from heedful.records import Floats
 from heedful.scan.folder import Folder
 
 Span = tuple[float, float]  # the start and the end, in seconds
@@ -35,14 +35,14 @@ def opened(source: str, name: str) -> Iterator[Recording]:
 
 def moments(source: str, name: str, channel: int | None, spans: Sequence[Span]) -> list[Floats]:
     """The caller's channel in each span, at 16 kHz. The file is decoded once, and only as far as needed."""
-    bounds = [(max(round(start * RATE), 0), round(end * RATE)) for start, end in spans]
-    pieces: list[list[Floats]] = [[NOTHING] for _ in spans]
+    pieces: list[list[tuple[Floats, int]]] = [[] for _ in spans]
     with opened(source, name) as recording:
-        position = 0
-        for block in stream(recording, callers_channel(recording, channel)):
-            for own, (start, end) in zip(pieces, bounds, strict=True):
-                if start < position + len(block) and end > position:
-                    own.append(block[max(start - position, 0) : end - position])
-            if (position := position + len(block)) >= max((end for _, end in bounds), default=0):
+        position = 0.0
+        for block, rate in picked(recording, callers_channel(recording, channel)):
+            for own, span in zip(pieces, spans, strict=True):
+                start, end = (max(round((edge - position) * rate), 0) for edge in span)
+                if len(piece := block[start:end]):
+                    own.append((piece, rate))
+            if (position := position + len(block) / rate) >= max((end for _, end in spans), default=0):
                 break
-    return [np.concatenate(own) for own in pieces]
+    return [np.concatenate([NOTHING, *resampled(own)]) for own in pieces]
