@@ -1,6 +1,6 @@
 """Picking the caller's channel, and reading it at the rate that the models hear."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -45,17 +45,27 @@ def callers_channel(recording: Recording, channel: int | None) -> int | None:
     return None if channel and channel_count(recording) == 1 else channel
 
 
-def stream(recording: Recording, channel: int | None = None) -> Iterator[Floats]:
-    """The caller's samples at 16 kHz, a block at a time."""
-    resampler = None
+def picked(recording: Recording, channel: int | None = None) -> Iterator[tuple[Floats, int]]:
+    """The caller's samples and their rate, a block at a time."""
     for block in recording.blocks():
         if channel is None:
             channel = 0 if block.samples.shape[1] == 1 else _choose(recording)
-        if resampler is None or resampler.source != block.rate:
-            resampler = Resampler(block.rate)
-        yield resampler.push(pick(block, channel))
+        yield pick(block, channel), block.rate
+
+
+def resampled(blocks: Iterable[tuple[Floats, int]]) -> Iterator[Floats]:
+    resampler = None
+    for samples, rate in blocks:
+        if resampler is None or resampler.source != rate:
+            resampler = Resampler(rate)
+        yield resampler.push(samples)
     if resampler is not None:
         yield resampler.close()
+
+
+def stream(recording: Recording, channel: int | None = None) -> Iterator[Floats]:
+    """The caller's samples at 16 kHz, a block at a time."""
+    return resampled(picked(recording, channel))
 
 
 def load(recording: Recording, channel: int | None = None) -> Floats:

@@ -22,6 +22,7 @@ from heedful.cli import (
     policy,
     pressure,
     replay,
+    report,
     review,
     scan,
     serve,
@@ -46,6 +47,7 @@ app.command()(learn.learn)
 app.command()(audit.audit)
 app.command()(scan.scan)
 app.command()(review.review)
+app.command()(report.report)
 app.command()(serve.serve)
 app.command()(replay.replay)
 app.add_typer(policy.app, name="policy")

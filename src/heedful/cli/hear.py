@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,13 +8,17 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from heedful.audio.channels import callers_channel
 from heedful.audio.decode import Recording
-from heedful.call import Call
+from heedful.call import Call, Mixed
 from heedful.call.hearer import Words
 from heedful.cli.common import (
     POLICY_HELP,
+    AgentVoice,
     Channel,
+    First,
     HearingOption,
+    IsMixed,
     Json,
     Language,
     NoWords,
@@ -22,13 +27,15 @@ from heedful.cli.common import (
     console,
     emit,
     language_code,
+    mixed_option,
     require_page,
     writing,
 )
 from heedful.errors import AudioError, one_line
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
-from heedful.report.timeline import HeardFile, JudgedTurn, clock, render
+from heedful.report.pages import clock
+from heedful.report.timeline import HeardFile, JudgedTurn, render
 
 _COLOURS = {"allow": "green", "check": "yellow", "escalate": "red"}
 
@@ -38,6 +45,9 @@ def hear(
     policy: Annotated[str | None, typer.Option(help=POLICY_HELP)] = None,
     as_json: Json = False,
     channel: Channel = None,
+    mixed: IsMixed = False,
+    first: First = None,
+    agent_voice: AgentVoice = None,
     no_words: NoWords = False,
     html: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Write a page with the audio in it.")
@@ -55,32 +65,34 @@ def hear(
         require_page(html)
     spoken = language_code(language)
     words: Words = "off" if no_words else "local"
-    heard, failed = [], False
+    heard, parties = [], mixed_option(mixed, first, agent_voice)
     for name in files:
-        call = Call(rules, words=words, recogniser=recogniser, language=spoken, hearing=hearing)
+        call = Call(rules, words=words, recogniser=recogniser, language=spoken, hearing=hearing, id=name)
         file = HeardFile(name, Recording(name, rate, encoding, channels=channels), channel, [])
         try:
-            for judged in _judged_turns(call, file):
+            if parties:
+                file = replace(file, channel=callers_channel(file.recording, channel))
+            for judged in _judged_turns(call, file, parties):
                 file.turns.append(judged)
                 if as_json:
                     verdicts = {verdict.tool: verdict.model_dump() for verdict in judged.verdicts}
                     emit({"file": name, **judged.turn.model_dump(), "verdicts": verdicts})
         except AudioError as error:
             complain(error, name)
-            failed = True
+            file = replace(file, error=str(error))
         else:
-            heard.append(file)
             if not file.turns:
                 complain("no speech was found", name)
+        heard.append(replace(file, warning="; ".join(call.warnings) or None))
         if file.turns and not as_json:
             console().print(_table(file))
-    if html and heard:
+    if html:
         with writing(html):
             html.write_text(render(heard, rules), encoding="utf-8")
-    raise typer.Exit(int(failed))
+    raise typer.Exit(int(any(file.error for file in heard)))
 
 
-def _judged_turns(call: Call, file: HeardFile) -> Iterator[JudgedTurn]:
+def _judged_turns(call: Call, file: HeardFile, mixed: Mixed | None) -> Iterator[JudgedTurn]:
     source = file.recording
     for turn in call.hear_recording(
         source.source,
@@ -88,6 +100,7 @@ def _judged_turns(call: Call, file: HeardFile) -> Iterator[JudgedTurn]:
         rate=source.rate,
         encoding=source.encoding,
         channels=source.channels,
+        mixed=mixed or False,
     ):
         yield JudgedTurn(turn, [call.preview(tool) for tool in call.policy.tools])
 
