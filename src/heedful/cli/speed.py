@@ -78,6 +78,25 @@ def load(
         console().print(results)
 
 
+def crashes(
+    faults: Annotated[int, typer.Option(min=1, help="Crashes, restarts and outages of the store.")] = 500,
+    seed: int = 0,
+    state: Annotated[
+        str | None, typer.Option(metavar="URL", help="Of a spare Valkey. By default, SQLite.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Count wrong allows and lost escalations, while two replicas are killed and cut off from their store."""
+    with needs_extra("server"):
+        from heedful.measure.crashes import run
+    result = run(faults, seed, state)
+    if as_json:
+        emit(result.model_dump())
+    else:
+        print(*(f"{name.replace('_', ' ')}: {count:,}" for name, count in result), sep="\n")
+    raise typer.Exit(int(bool(result.wrong_allows or result.lost_escalations)))
+
+
 def reply(
     file: Annotated[list[Path] | None, typer.Option(help="A turn of your own; repeatable.")] = None,
     runs: Annotated[int, typer.Option(min=1, max=1000)] = 5,

@@ -1,6 +1,6 @@
 """Calls across two replicas that are killed, restarted and cut off from their store, in a seeded order.
 
-A ledger of what the client sent and was told decides whether each `allow` was owed, and which escalations were.
+A ledger of what the client sent and was told says which allows and escalations were owed.
 """
 
 import json
@@ -124,7 +124,9 @@ class _Trial:
 
     def _post_check(self, caller: _Caller, replica: Replica) -> dict[str, Any] | None:
         with suppress(*_BROKEN):
-            reply = self._http.post(f"http://{replica.address}/v1/calls/{caller.id}/check", json={"tool": "send"})
+            reply = self._http.post(
+                f"http://{replica.address}/v1/calls/{caller.id}/check", json={"tool": "send"}
+            )
             return reply.json() if reply.is_success else None
         return None
 
@@ -164,8 +166,12 @@ def run(faults: int, seed: int, state: str | None) -> Crashes:
             trial.drop(caller)
         owed = {each.id: each.escalations + each.unanswered for each in trial.callers}
         deadline = time.monotonic() + SETTLE_SECONDS
-        while (lost := sum(len(hook.received[id]) < n for id, n in owed.items())) and time.monotonic() < deadline:
+        while (
+            lost := sum(len(hook.received[id]) < n for id, n in owed.items())
+        ) and time.monotonic() < deadline:
             time.sleep(0.2)
     figures = {name: trial.tally[name] for name in ("verdicts", "allows", "wrong_allows")}
     escalated = sum(map(bool, owed.values()))
-    return Crashes(faults=faults, calls=len(owed), escalated_calls=escalated, lost_escalations=lost, **figures)
+    return Crashes(
+        faults=faults, calls=len(owed), escalated_calls=escalated, lost_escalations=lost, **figures
+    )

@@ -35,7 +35,9 @@ class Replica:
     def start(self) -> None:
         with app.listen("127.0.0.1", self._port, self._settings) as listener:
             self._port = listener.getsockname()[1]
-            self._process = self._processes.Process(target=_serve, args=(self._settings, listener), daemon=True)
+            self._process = self._processes.Process(
+                target=_serve, args=(self._settings, listener), daemon=True
+            )
             self._process.start()
 
     def stop(self, kill: bool) -> None:

@@ -52,7 +52,7 @@ def test_shadow_mode_allows_and_logs_until_it_is_switched_off(upstream, tmp_path
         assert [body["messages"] for body in upstream.bodies()] == [messages[:1], messages]  # and no note
         proxy.http.put("/v1/shadow", json={"shadow": False})
         assert proxy.outcome(messages) == about(TRANSFER)
-    assert [entry.verdict.would for entry in log.read(file)] == ["check", "check", None]
+    assert [e.note or e.verdict.would for e in log.read(file)] == ["check", "check", "shadow off", None]
 
 
 def test_only_the_protocols_headers_go_upstream_and_no_other_clients_cookie(proxy, upstream):
@@ -69,3 +69,24 @@ def test_the_servers_own_key_does_not_go_upstream(upstream):
         proxy.create([caller(CALM)], extra_query={"api-version": "1"})
     path, headers, _ = upstream.posts[0]
     assert (path, headers["Authorization"]) == ("/v1/chat/completions?api-version=1", "Bearer theirs")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_can_tell_a_hold_and_an_escalation_from_a_reply(proxy, stream):
+    def mark(messages):
+        reply = proxy.create(messages, stream=stream)
+        choices = [each for chunk in reply for each in chunk.choices] if stream else reply.choices
+        return getattr(choices[-1], "heedful", {}).get("decision")
+
+    answered = [caller(AFRAID), agent(about(TRANSFER)), caller(AFRAID)]
+    assert [mark(each) for each in ([caller(CALM)], answered[:1], answered)] == [None, "check", "escalate"]
+
+
+def test_an_escalation_is_listed_once_however_often_it_is_sent_until_it_is_released(upstream):
+    messages, named = [caller(AFRAID), agent(about(TRANSFER)), caller(AFRAID)], {"X-Heedful-Call": "CA7"}
+    with proxying(upstream, escalate_url=f"{upstream.url}/escalations") as proxy:
+        assert {proxy.outcome(messages, extra_headers=named) for _ in range(2)} == {BANKING.handover}
+        assert [each["call"] for each in proxy.http.get("/v1/escalations").json()] == ["CA7"]
+        assert proxy.http.post("/v1/calls/CA7/release").status_code == 204
+        assert proxy.http.get("/v1/escalations").json() == []
+    assert len(upstream.bodies("/v1/escalations")) == 1

@@ -97,3 +97,10 @@ def test_a_broken_stream_lets_no_call_through_even_for_a_calm_caller(
         for each in proxy.create([caller(CALM)], stream=True):
             seen += each.choices[0].delta.tool_calls or []
     assert seen == []
+
+
+@pytest.mark.parametrize("ending", [[], [{"error": {"message": "the model fell over"}}]])
+def test_text_that_is_cut_short_does_not_end_in_done(proxy, upstream, ending):
+    upstream.streams([chunk({"content": "Your balance is"}), *ending])
+    received = proxy.http.post("/v1/chat/completions", json={"messages": [caller(CALM)], "stream": True}).text
+    assert '"error"' in received and "[DONE]" not in received
