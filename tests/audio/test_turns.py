@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 from support import AFRAID, CALM, ORDER, RATE, joined, path, rows, samples, saved
 
 from heedful import Audio, Call
+from heedful.audio import activity
+from heedful.audio.runtime import session
 from heedful.hearing.spectrum import analyse
+from training import speech_detector
 
 
 def turns_of(audio, **options):
@@ -90,3 +93,11 @@ def test_the_host_can_end_a_turn():
     assert call.end_turn("A coffee.").text == "A coffee."
     call.feed(joined(1.0))
     assert call.end_turn().state == "unknown"
+
+
+def test_our_form_of_the_speech_detector_agrees_with_the_original():
+    frames = np.resize(samples(ORDER), (100, 576))
+    inputs = {"input": frames, **dict.fromkeys("hc", np.zeros((1, 1, 128), np.float32))}
+    ours, original = (session(file).run(None, inputs) for file in (activity.MODEL, speech_detector.ORIGINAL))
+    assert original[0].min() < 0.1 and original[0].max() > 0.9
+    assert all(np.allclose(a.ravel(), b.ravel(), atol=1e-3) for a, b in zip(ours, original, strict=True))

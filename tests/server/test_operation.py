@@ -13,6 +13,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ParentBased
 from phone import TOOL, phone
 from replicas import command, hook
 from standardwebhooks import Webhook
@@ -112,15 +113,15 @@ def test_an_unwritable_log_refuses_no_call_shows_in_health_and_catches_up(tmp_pa
 
 
 def test_spans_carry_on_the_clients_trace_and_hold_no_words():
-    (provider := TracerProvider()).add_span_processor(SimpleSpanProcessor(spans := InMemorySpanExporter()))
+    provider = TracerProvider(
+        sampler=ParentBased(ALWAYS_OFF)
+    )  # so that it records no later test
+    provider.add_span_processor(SimpleSpanProcessor(spans := InMemorySpanExporter()))
     trace.set_tracer_provider(provider)
     parent = {"traceparent": f"00-{'ab' * 16}-{'cd' * 8}-01"}
-    try:
-        with running() as upstream, proxying(upstream) as proxy:
-            proxy.create([caller(AFRAID, "Pay Marguerite.")], extra_headers=parent)
-            assert "ab" * 16 in upstream.requests[-1].headers["traceparent"]
-    finally:
-        provider.shutdown()
+    with running() as upstream, proxying(upstream) as proxy:
+        proxy.create([caller(AFRAID, "Pay Marguerite.")], extra_headers=parent)
+        assert "ab" * 16 in upstream.posts[-1][1]["traceparent"]
     own = [span for span in spans.get_finished_spans() if span.context.trace_id == int("ab" * 16, 16)]
     assert {"heedful.hear", "heedful.upstream", "heedful.check"} <= {span.name for span in own}
     assert not any(word in span.to_json() for span in own for word in ("Marguerite", "8400", "Sam"))
@@ -128,21 +129,21 @@ def test_spans_carry_on_the_clients_trace_and_hold_no_words():
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_chat_client_that_has_gone_gives_up_its_slot(stream):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        with serving(max_calls=1, upstream=f"http://127.0.0.1:{silent.getsockname()[1]}/v1") as address:
-            body = json.dumps({"messages": [{"role": "user", "content": "Hello"}], "stream": stream})
-            with socket.create_connection(("127.0.0.1", int(address.split(":")[1]))) as client:
-                head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
-                client.sendall(f"{head}\r\n\r\n{body}".encode())
-                request, _ = silent.accept()
-                if stream:
-                    request.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
-                    client.recv(1000)
-            with request:
-                request.settimeout(30)
-                while request.recv(10_000):
-                    pass
-            until(lambda: "heedful_calls 0.0" in httpx.get(f"http://{address}/metrics").text)
+    silent = socket.create_server(("127.0.0.1", 0))
+    with silent, serving(max_calls=1, upstream=f"http://127.0.0.1:{silent.getsockname()[1]}/v1") as address:
+        body = json.dumps({"messages": [{"role": "user", "content": "Hello"}], "stream": stream})
+        with socket.create_connection(("127.0.0.1", int(address.split(":")[1]))) as client:
+            head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
+            client.sendall(f"{head}\r\n\r\n{body}".encode())
+            request, _ = silent.accept()
+            if stream:
+                request.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+                client.recv(1000)
+        with request:
+            request.settimeout(30)
+            while request.recv(10_000):
+                pass
+        until(lambda: "heedful_calls 0.0" in httpx.get(f"http://{address}/metrics").text)
 
 
 def test_deep_json_and_a_long_recording_are_refused_before_any_work(monkeypatch):

@@ -102,10 +102,8 @@ def test_a_second_socket_takes_the_call_over_and_the_first_cannot_use_its_yes(re
         with phone(replicas[1], NAMED) as new:
             new.next("ready")
             assert post(replicas[1], "check", tool=TOOL, asked=False).json()["decision"] == "check"
-            old.send("check", tool=TOOL)
-            old.socket.send(b"\0\0")
-            old.rest()
-            assert "allow" not in [message.get("decision") for message in old.received]
+            assert old.check() == "check"
+            assert "another connection" in old.send("asked").next("error")["message"]
 
 
 def test_after_a_kill_the_hold_stands_and_the_caller_can_be_asked_again(state):

@@ -1,8 +1,6 @@
 """Where a stream holds speech, or another sound that a voice could make."""
 
-import importlib.util
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,8 @@ from numpy.typing import NDArray
 from heedful.audio.resample import NOTHING
 from heedful.audio.runtime import session
 from heedful.records import RATE, Floats
+
+MODEL = Path(__file__).parent / "silero.onnx"
 
 FRAME = 512  # samples, as Silero needs
 FRAME_SECONDS = FRAME / RATE
@@ -71,7 +71,7 @@ class Detector:
         contexts = np.concatenate([self._context, frames[:, -_CONTEXT:]])
         self._context = contexts[-1:]
         inputs = {"input": np.hstack([contexts[:-1], frames], dtype=np.float32), "h": self._h, "c": self._c}
-        probability, self._h, self._c = session(_silero_path()).run(None, inputs)
+        probability, self._h, self._c = session(MODEL).run(None, inputs)
         return probability.ravel()
 
 
@@ -81,11 +81,3 @@ def has_speech(samples: Floats, from_seconds: float) -> bool:
     lead_in = max(round((from_seconds - 0.1) * RATE), 0)
     padded = np.pad(samples[lead_in:], (0, 2 * FRAME))  # Silero answers a little late
     return any(detector.push(padded[i : i + step]).speech.any() for i in range(0, len(padded), step))
-
-
-@cache
-def _silero_path() -> Path:
-    # Found without importing faster-whisper, which would load CTranslate2 for callers who want no words.
-    spec = importlib.util.find_spec("faster_whisper")
-    assert spec is not None and spec.origin is not None
-    return Path(spec.origin).parent / "assets" / "silero_vad_v6.onnx"

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from heedful.call.call import Call
+from heedful.call.call import Call, Later
 from heedful.errors import StoreError
 from heedful.guard.events import Resumed
 from heedful.guard.state import GuardState
-from heedful.records import Arguments, Record, Verdict
+from heedful.records import Arguments, Record, Turn, Verdict
 
 
 class Summary(Record):
@@ -41,6 +41,11 @@ class ResumableCall(Call):
     def watch(self, on_change: Callable[[], object]) -> None:
         """It is called from any thread, under the call's lock."""
         self._runner.on_change = on_change
+
+    def take_chunk(self, chunk: bytes, rate: int | None, encoding: str | None) -> Later[list[Turn]] | None:
+        """As `afeed`, but most chunks only join a buffer, and there is then nothing to await."""
+        hearing = self._intake.feed(chunk, rate=rate, encoding=encoding)
+        return self._later(hearing) if hearing else None
 
     def summary(self) -> tuple[Summary, list[Raised]]:
         """With the escalations since the last one."""

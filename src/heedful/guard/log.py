@@ -1,6 +1,7 @@
 """The verdict log: JSON Lines, a line a verdict or ended question, with the events since the line before."""
 
 import json
+import math
 import os
 import re
 import warnings
@@ -23,6 +24,7 @@ from heedful.records import Record, Verdict
 Note = Literal["released", "shadow on", "shadow off", "policy", "gap"]
 
 AFTER_A_GAP = "lines of this call are missing from the log, so the logged decision stands"
+UNKNOWN_GAP_SECONDS = 600  # a lost line that names no call may be of any that is logged so soon after it
 
 _START = b'{"version":'
 _CALL = re.compile(rb'"call":("(?:[^"\\]|\\.)*")')
@@ -91,11 +93,13 @@ def replay(path: str | os.PathLike[str], policy: Policy) -> Iterator[tuple[Entry
     Where the caller was never asked, later speech cannot count as an answer, so no question is opened.
     """
     guards: dict[str, Guard] = {}
-    gaps: set[str] = set()
+    gaps, unknown_until = set[str](), -math.inf
     for entry in read(path):
         guard, logged = guards.setdefault(entry.call, Guard(policy)), entry.verdict
-        if entry.note == "gap":
-            gaps |= {entry.call} if entry.call else set(guards)
+        if entry.note == "gap" and not entry.call:
+            unknown_until = entry.time + UNKNOWN_GAP_SECONDS
+        if entry.note == "gap" or entry.time <= unknown_until:
+            gaps.add(entry.call)
         for event in entry.events:
             if not isinstance(event, Checked):
                 guard.apply(event)

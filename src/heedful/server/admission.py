@@ -14,7 +14,7 @@ from heedful.workers import SerialQueue, hearing_pool
 _COUNTED = ("/v1/hear", "/v1/chat/completions", "/v1/realtime", "/v1/calls", "/page/talk")
 
 DRAINING = "this server is shutting down"
-MAX_LAG_SECONDS = 0.1
+MAX_LAG_SECONDS = 0.5
 _TICK_SECONDS, _SMOOTHING = 0.1, 0.2
 _ALWAYS_ADMITTED = 8  # so few cannot be the cause of a lag
 

@@ -64,6 +64,7 @@ def create_server(settings: Settings) -> uvicorn.Server:
         log_level="warning",
         ws_max_size=settings.max_message_bytes,
         ws_per_message_deflate=False,  # audio does not shrink, and each compressor costs memory
+        ws_ping_timeout=None,  # under load a pong waits behind the audio; `idle_seconds` finds dead clients
         timeout_graceful_shutdown=10,
     )
     return Process(config, app.state.service)

@@ -91,7 +91,7 @@ class Service:
         id: str | None = None,
         on_escalate: Callable[[Verdict], object] | None = None,
         on_say: OnSay | None = None,
-    ) -> AsyncIterator[Call]:
+    ) -> AsyncIterator[ResumableCall]:
         """A call that lasts as long as a socket. However that ends, it is a hang-up."""
         if id in self.calls and not self.calls[id].moved:
             raise DataError(f"a call with the id {id!r} is already open")

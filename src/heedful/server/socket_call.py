@@ -8,7 +8,7 @@ from typing import Any
 
 from fastapi import WebSocket, WebSocketDisconnect
 
-from heedful.call import Call
+from heedful.call.resumable import ResumableCall
 from heedful.errors import DataError, HeedfulError
 from heedful.records import Answer, Turn
 from heedful.server.access import NEEDS_FULL_KEY, KeyScope
@@ -27,14 +27,19 @@ from heedful.server.service import Service
 
 logger = logging.getLogger("heedful")
 
-MAX_WAITING_CHUNKS = 500  # past this, or after a large chunk, a sender faster than the hearing must wait
+MAX_WAITING_CHUNKS = 100  # past this, or after a large chunk, a sender faster than the hearing waits
 LARGE_CHUNK_BYTES = 16_000
 MAX_OPEN_CHECKS = 64
 
 
 class SocketCall:
     def __init__(
-        self, socket: WebSocket, service: Service, call: Call, tasks: asyncio.TaskGroup, scope: KeyScope
+        self,
+        socket: WebSocket,
+        service: Service,
+        call: ResumableCall,
+        tasks: asyncio.TaskGroup,
+        scope: KeyScope,
     ) -> None:
         self._scope = scope
         self._socket, self._service, self._call, self._tasks = socket, service, call, tasks
@@ -44,7 +49,8 @@ class SocketCall:
         self._follower = tasks.create_task(self._follow_hearing())
 
     async def audio(self, chunk: bytes, rate: int | None, encoding: str | None) -> None:
-        await self._hearing.put(self._call.afeed(chunk, rate=rate, encoding=encoding))
+        if hearing := self._call.take_chunk(chunk, rate, encoding):
+            await self._hearing.put(hearing)
         if len(chunk) > LARGE_CHUNK_BYTES:
             await self._hearing.join()
 

@@ -46,6 +46,7 @@ class Keeper:
             while not await self._write(replacing, even_unchanged):
                 if self.claimed and not self._unsaved:
                     self.moved = True
+                    self._changed.set()
                     raise Moved
                 # An escalation that the new owner cannot know of outranks it.
                 self.claimed, replacing = False, await self._take_over()
