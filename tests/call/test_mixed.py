@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import AFRAID, RATE, heedful, joined, lines, path, rows, samples, saved, silence
+from support import AFRAID, ORDER, RATE, heedful, joined, lines, path, rows, samples, saved, silence
 
 from heedful import Audio, AudioError, Call, DataError, Mixed
 from heedful.call.mixed import without
@@ -78,6 +78,12 @@ def test_one_voice_is_warned_of_where_two_were_promised():
     call, turns = heard(joined(AGENT[0]), mixed=True)
     assert not turns and "taken for the agent" in call.warnings[0]
     assert heard(Audio(silence(3), RATE), mixed=True)[1] == []
+
+
+def test_with_the_agents_voice_a_caller_who_is_alone_is_heard_whole():
+    audio, middles = conversation(AFRAID, CALLER[0], AFRAID, CALLER[1])
+    call, turns = heard(audio, mixed=Mixed.of(agent_voice=path(ORDER)))
+    assert all(covered(turns, middles)) and "no voice like the sample" in call.warnings[0]
 
 
 def test_bad_options_are_named():

@@ -10,8 +10,9 @@ import pytest
 from support import ROOT, heedful, joined, lines, path, rows, saved
 
 from heedful import Call, Policy, PolicyError
+from heedful.hearing.correction import Correction
 from heedful.learn import benchmark, lesson
-from heedful.learn.examples import Example
+from heedful.learn.examples import Example, Said
 from heedful.learn.sample import Sample
 from heedful.scan import marks
 from heedful.scan.folder import Folder
@@ -115,6 +116,13 @@ def test_too_few_marks_change_nothing_and_say_so(tmp_path):
     )
 
 
+def test_silent_clips_are_no_ordinary_callers():
+    result = lesson.learn(
+        [Example(str(n), "none", [Said(None, "")]) for n in range(60)], Policy.load("banking"), 0.1
+    )
+    assert result.policy == Policy.load("banking") and "no voice is heard" in result.notes[0]
+
+
 def test_marks_that_mean_nothing_teach_nothing(examples):
     calm = [each for each in examples["ased"] if each.label == "none"]
     for seed in range(4):
@@ -159,7 +167,7 @@ def test_the_rate_is_of_the_calls_that_the_marks_stand_for():
     scores = np.array([*range(1, 11), *range(-10, 0)], float)
     sample = Sample(held_calls + others, false_holds=0.01)
     assert sample.share("none", scores > 0).value == 0.02
-    assert sample.threshold(scores) == 6 and sample.shows_rate(scores)
+    assert sample.threshold(scores) == 6 and not sample.shows_rate(scores)
     assert (
         not Sample(others, 0.01).shows_rate(scores[10:]) and Sample(others, 0.01).threshold(scores[10:]) > -1
     )
@@ -173,7 +181,5 @@ def test_floors_for_what_25_marks_win_back(examples, cue, floor):
 
 
 def test_a_stored_correction_still_opens():
-    from heedful.hearing.correction import Correction
-
     stored = Correction.model_validate_json((ROOT / "tests/stored/correction-v1.json").read_bytes())
     assert stored.shifts(np.ones((1, 2048), np.float32))[0, 1] != 0

@@ -18,6 +18,7 @@ Party = Literal["agent", "caller"]
 Span = tuple[int, int]  # in samples
 
 SAMPLE_SECONDS = 1.0  # with a pitch, at least
+_FURTHEST = 2.5  # mean square, from the sample's voiceprint. One voice on one line is mostly under 1
 _REACH_SECONDS = 0.4  # of breath and echo around the agent's speech. Other wordless sound is the caller's
 
 
@@ -43,13 +44,13 @@ class Mixed(Record):
 
     def agents(self, pieces: Sequence[Piece], second: Labels) -> Labels:
         """Which pieces are the agent's."""
-        if self.agent is None or not second.any():
+        if self.agent is None:
             return ~second if self.first == "agent" else second
-        distances = [
-            np.linalg.norm(diarisation.mean(list(compress(pieces, own))) - self.agent)
-            for own in (~second, second)
-        ]
-        return second if distances[1] < distances[0] else ~second
+        nearest, least = np.zeros_like(second), _FURTHEST
+        for own in (own for own in (~second, second) if own.any()):
+            distance = np.mean((diarisation.mean(list(compress(pieces, own))) - self.agent) ** 2)
+            nearest, least = (own, distance) if distance < least else (nearest, least)
+        return nearest
 
 
 def agent_spans(pieces: Sequence[Piece], agents: Labels) -> list[Span]:

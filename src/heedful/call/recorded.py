@@ -17,6 +17,7 @@ TWO_PEOPLE = (
     "if one is the agent, add --mixed (mixed= in Python)"
 )
 ONE_VOICE = "has no two clearly different voices, so the caller may have been taken for the agent"
+NO_AGENT = "has no voice like the sample of the agent's, so all of it was heard as the caller"
 
 # Of a `diarisation.Split`:
 _TWO_CLARITY, _TWO_EVIDENCE = 0.7, 3.0
@@ -43,9 +44,12 @@ class Recorded:
     def _callers_part(self, recording: Recording, mixed: Mixed) -> Iterator[Floats | int]:
         pieces = diarisation.pieces(stream(recording))
         found = diarisation.split(pieces)
-        if pieces and found.clarity < _ONE_CLARITY:
+        agents = mixed.agents(pieces, found.second)
+        if pieces and mixed.agent and not agents.any():
+            self._listener.hearer.warn("voices", NO_AGENT)
+        elif pieces and found.clarity < _ONE_CLARITY:
             self._listener.hearer.warn("voices", ONE_VOICE)
-        return without(stream(recording), agent_spans(pieces, mixed.agents(pieces, found.second)))
+        return without(stream(recording), agent_spans(pieces, agents))
 
     def _hear(self, parts: Iterable[Floats | int]) -> Iterator[Turn]:
         """A number stands for that many samples of the agent's, which end the caller's turn."""

@@ -40,7 +40,11 @@ class Lesson:
 
 
 def learn(examples: Sequence[Example], policy: Policy, false_holds: float) -> Lesson:
-    lesson, sample = Lesson(policy), Sample(examples, false_holds)
+    lesson, given = Lesson(policy), len(examples)
+    examples = [each for each in examples if any(turn.emotions for turn in each.turns(policy, None))]
+    if len(examples) < given:
+        lesson.notes.append(f"{given - len(examples)} marks are left out, as no voice is heard in them.")
+    sample = Sample(examples, false_holds)
     if lack := _lack(examples, "none", MIN_ORDINARY):
         lesson.notes.append(f"Too few ordinary marks, so the model and thresholds stay as they were: {lack}.")
         return lesson
@@ -70,6 +74,8 @@ def learn(examples: Sequence[Example], policy: Policy, false_holds: float) -> Le
         if sample.gains(cue, plain, scores := excesses(tried)):
             final, unseen, after = final | {cue: fit.fit([row for _, row in rows], cue)}, tried, scores
             lesson.corrected.append(cue)
+            if not sample.surely_gains(cue, plain, scores):
+                lesson.notes.append(f"The gain for {cue} could be chance. More marks would tell.")
         else:
             lesson.notes.append(
                 f"No gain for {cue} on callers that were not fitted, so the old model is kept."
@@ -77,8 +83,8 @@ def learn(examples: Sequence[Example], policy: Policy, false_holds: float) -> Le
 
     if not sample.shows_rate(after):
         lesson.notes.append(
-            f"Too few ordinary marks to count a rate of {false_holds:g}, so the thresholds are extrapolated: "
-            f"mark at least {calibration.calls_needed(false_holds)}, or run heedful calibrate on the result."
+            f"Too few ordinary marks to count a rate of {false_holds:g}, so the thresholds are rough: "
+            "mark more, or run heedful calibrate on the result."
         )
     moved = calibration.moved(policy, sample.threshold(after))
     lesson.policy = moved.model_copy(update={"correction": _correction(final)})

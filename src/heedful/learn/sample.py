@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from heedful.learn.examples import Example, Label
 from heedful.measure import intervals
+from heedful.measure.evaluation.calibration import calls_needed
 from heedful.measure.intervals import Estimate
 
 Numbers = NDArray[np.float64]
@@ -34,7 +35,10 @@ class Sample:
         return max(tail, float(scores[self.labels == "none"].max()))
 
     def shows_rate(self, scores: Numbers) -> bool:
-        return bool(len(self._allowed(scores)))
+        """Unequal weights make a sample worth fewer marks than it has."""
+        weights = self._weights[self.labels == "none"]
+        worth = weights.sum() ** 2 / (weights**2).sum()
+        return bool(len(self._allowed(scores)) and round(worth, 6) >= calls_needed(self._false_holds))
 
     def share(self, label: Label, held: NDArray[np.bool_]) -> Estimate:
         own = self.labels == label
@@ -42,12 +46,20 @@ class Sample:
         return intervals.estimate(lambda n: (n * weights) @ hits / (n @ weights), self._callers[own].tolist())
 
     def gains(self, label: Label, old: Numbers, new: Numbers) -> bool:
-        """Whether the new scores set this label further from ordinary calls, and by more than chance.
+        """Whether the new scores set this label further from ordinary calls, and further than chance would.
 
         A count of the held is too coarse to decide on, with a few marks.
         """
         (was, _), (now, error) = self._separation(label, old), self._separation(label, new)
         return now > max(was, _BEYOND_CHANCE * error)
+
+    def surely_gains(self, label: Label, old: Numbers, new: Numbers) -> bool:
+        """Whether the gain stands in nearly every resample of the callers."""
+
+        def gain(counts: Numbers) -> float:
+            return self._separation(label, new, counts)[0] - self._separation(label, old, counts)[0]
+
+        return intervals.estimate(gain, self._callers.tolist()).low > 0
 
     def _allowed(self, scores: Numbers) -> Numbers:
         """The highest ordinary scores, as far as the rate goes. With equal weights, as `calibrate` has it."""
@@ -58,12 +70,14 @@ class Sample:
             weights.cumsum() <= self._false_holds * (weights.sum() + weights.mean()) + 1e-9
         ]
 
-    def _separation(self, label: Label, scores: Numbers) -> tuple[float, float]:
-        """In standard deviations (d'), and its standard error."""
-        means, variances, counts = np.array([self._moments(each, scores) for each in ("none", label)]).T
-        return (means[1] - means[0]) / (variances.mean() + 1e-9) ** 0.5, (1 / counts).sum() ** 0.5
+    def _separation(self, label: Label, scores: Numbers, counts: Numbers | int = 1) -> tuple[float, float]:
+        """In standard deviations (d'), and its standard error. `counts` are those of a resample."""
+        means, variances, sizes = np.array(
+            [self._moments(each, scores, counts) for each in ("none", label)]
+        ).T
+        return (means[1] - means[0]) / (variances.mean() + 1e-9) ** 0.5, (1 / sizes).sum() ** 0.5
 
-    def _moments(self, label: Label, scores: Numbers) -> tuple[float, float, int]:
-        own = self.labels == label
-        mean = float(np.average(scores[own], weights=self._weights[own]))
-        return mean, float(np.average((scores[own] - mean) ** 2, weights=self._weights[own])), int(own.sum())
+    def _moments(self, label: Label, scores: Numbers, counts: Numbers | int = 1) -> tuple[float, float, int]:
+        weights = self._weights * counts * (own := self.labels == label)
+        mean = float(weights @ scores / weights.sum())
+        return mean, float(weights @ (scores - mean) ** 2 / weights.sum()), int(own.sum())

@@ -65,11 +65,17 @@ def jobs(
 def _weights(store: Store, scan: Scan, marks: Sequence[Mark]) -> dict[str, float]:
     """The queue draws as many held calls as others, though far fewer are held. This undoes that."""
     sizes, counts = queue.sizes(store, scan), Counter(mark.stratum for mark in marks if mark.cue != "unsure")
-    drawn = {str(stratum): size / counts[stratum] for stratum, size in sizes.items() if counts[stratum]}
+    drawn = {
+        str(stratum): max(size / counts[stratum], 1) for stratum, size in sizes.items() if counts[stratum]
+    }
     if drawn and (unseen := sum(size for stratum, size in sizes.items() if not counts[stratum])):
         warnings.warn(
             f"no mark stands for {unseen:,} of the calls, so the figures leave them out", stacklevel=1
         )
+    calls = queue.Queue(store)
+    now = {mark: calls.find(mark.file) for mark in marks if mark.stratum != "given"}
+    if moved := sum(bool(call and call.stratum != mark.stratum) for mark, call in now.items()):
+        warnings.warn(f"{moved} marks were drawn from an earlier scan, so the rates may be off", stacklevel=1)
     return drawn | {"given": 1.0}
 
 
