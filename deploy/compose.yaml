@@ -1,7 +1,7 @@
 # Two replicas, on ports 8080 and 8081, that share Valkey. docs/deploying.md explains the settings.
 x-replica: &replica
   build: {context: .., dockerfile: deploy/Dockerfile}
-  command: [--policy, banking, --shadow, --log, /data/verdicts.jsonl]
+  command: [--policy, banking, --shadow, --log, /data/verdicts.jsonl, --on-escalate, "${ESCALATE_URL:-}"]
   environment:
     HEEDFUL_KEY: ${HEEDFUL_KEY:?set it}
     HEEDFUL_CALL_KEY: ${HEEDFUL_CALL_KEY:-}

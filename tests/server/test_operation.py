@@ -113,9 +113,7 @@ def test_an_unwritable_log_refuses_no_call_shows_in_health_and_catches_up(tmp_pa
 
 
 def test_spans_carry_on_the_clients_trace_and_hold_no_words():
-    provider = TracerProvider(
-        sampler=ParentBased(ALWAYS_OFF)
-    )  # so that it records no later test
+    provider = TracerProvider(sampler=ParentBased(ALWAYS_OFF))  # so that it records no later test
     provider.add_span_processor(SimpleSpanProcessor(spans := InMemorySpanExporter()))
     trace.set_tracer_provider(provider)
     parent = {"traceparent": f"00-{'ab' * 16}-{'cd' * 8}-01"}

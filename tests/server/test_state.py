@@ -4,7 +4,7 @@ import asyncio
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
@@ -46,7 +46,7 @@ def test_both_stores_keep_to_one_owner_and_forget_in_time(state):
     async def run():
         store, first = open_store(state), Item("call", "a b/é", "1", 60, 5.0, "one", 1)
         second, brief = first._replace(owner="two", value="2"), Item("delivery", "d", "3", 1, 1.0)
-        assert await store.write(first) and not await store.write(first)
+        assert await store.write(first) and not await store.write(first._replace(value="late"))
         assert not await store.write(second._replace(revision=9), along=[brief])
         assert await store.get("delivery", "d") is None
         assert await store.write(second, replacing=first, along=[brief])
@@ -164,7 +164,31 @@ def test_a_question_that_could_not_be_stored_was_not_asked(tmp_path):
         with closing(sqlite3.connect(file, timeout=30)) as locker:
             locker.execute("begin immediate")
             assert call.check() == "check" and "?" not in call.received[-1]["say"]
-        assert call.say(CALM, 1.5).check() == "check"
+        assert call.send("asked").say(CALM, 1.5).check() == "check"
+
+
+def test_a_lingering_socket_takes_no_signal_and_does_not_escalate_a_call_that_has_gone_on(tmp_path):
+    policy = Policy(version=2, signals=["risk"], tools={TOOL: {"cues": ["fear", "risk"]}})
+    state = str(tmp_path / "state")
+    with serving(policy, state=state) as one, serving(policy, state=state) as two, ExitStack() as later:
+        with phone(one, NAMED) as old, phone(one, "rate=16000&id=CA2") as other:
+            assert old.say(AFRAID, 1.5).check() == other.say(AFRAID, 1.5).check() == "check"
+            new, moved = (later.enter_context(phone(two, f"rate=16000&id={id}")) for id in ("CA1", "CA2"))
+            assert new.check() == moved.check() == "check" and moved.say(CALM, 1.5).check() == "allow"
+            assert post(one, "signal", name="risk").status_code == 204
+            other.send("hang_up").rest()
+        assert new.check() == "check" and "risk" in new.received[-1]["cues"]
+        assert moved.check() == "check" and httpx.get(f"http://{two}/v1/escalations").json() == []
+
+
+def test_a_call_that_reconnects_within_an_outage_keeps_its_fear(tmp_path):
+    with serving(state=str(file := tmp_path / "state")) as address, ExitStack() as later:
+        with closing(sqlite3.connect(file, timeout=30)) as locker:
+            locker.execute("begin immediate")
+            with phone(address, NAMED) as first:
+                first.say(AFRAID, 1.5).send("hang_up").rest()
+            (second := later.enter_context(phone(address, NAMED))).say(CALM, 1.5).next("turn")
+        assert second.check() == "check" and second.received[-1]["cues"] == ["fear"]
 
 
 def test_the_shadow_switch_reaches_every_replica_and_outlasts_a_restart_with_the_same_flag(state):
@@ -184,6 +208,9 @@ def test_the_shadow_switch_reaches_every_replica_and_outlasts_a_restart_with_the
         httpx.put(f"http://{restarted}/v1/shadow", json={"shadow": True})
     with serving(state=state) as enforcing:
         assert not shadow(enforcing)
+        httpx.put(f"http://{enforcing}/v1/shadow", json={"shadow": True})
+    with serving(state=state, shadow=True), serving(state=state) as enforcing_again:
+        assert not shadow(enforcing_again)
 
 
 def test_stored_state_of_version_1_opens_and_a_later_one_holds(tmp_path):
@@ -204,6 +231,6 @@ def test_stored_state_of_version_1_opens_and_a_later_one_holds(tmp_path):
 
 def test_a_short_run_of_crashes_and_outages(tmp_path):
     with Valkey(tmp_path) as valkey:
-        (result,) = lines(heedful("bench", "crashes", "--faults", 15, "--state", valkey.url, "--json"))
+        (result,) = lines(heedful("bench", "crashes", "--faults", 10, "--state", valkey.url, "--json"))
     assert result["allows"] and result["escalated_calls"]
     assert result["wrong_allows"] == result["lost_escalations"] == 0

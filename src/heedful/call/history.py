@@ -49,16 +49,12 @@ class HistoryCall(Call):
         question = self._runner.guard.state.open_question
         return question.action if question else None
 
-    async def recall_said(self, text: str, last_line: str, remembered: Action | None) -> Raised | None:
-        """An earlier reply. If it ends on a line of the guard's, the tool call that led to it is made again.
-
-        Returns the escalation, if the reply caused one that the host cannot have been told of.
-        """
+    async def recall_said(self, text: str, last_line: str, remembered: Action | None) -> None:
+        """An earlier reply. If it ends on a line of the guard's, the tool call that led to it is made again."""
         await self.aflush()
-        guard, was_escalated = self._runner.guard, self.escalation is not None
+        guard = self._runner.guard
         if guard.wording.ends_the_matter(last_line):
             self._runner.apply(HandedOver())
-            was_escalated = True
         elif action := Action.asked_in(guard.wording.bare(last_line), guard.wording):
             action = (
                 remembered if remembered and remembered.wordings == action.wordings else _by_question(action)
@@ -74,7 +70,6 @@ class HistoryCall(Call):
         ):
             self._runner.check(self._about(topic.action))
         self.agent_said(text)
-        return None if was_escalated or self.escalation is None else self.raised
 
     @property
     def has_line(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from heedful.call.call import Call, Later
 from heedful.errors import StoreError
-from heedful.guard.events import Resumed
+from heedful.guard.events import Resumed, Withheld
 from heedful.guard.state import GuardState
 from heedful.records import Arguments, Record, Turn, Verdict
 
@@ -52,9 +52,8 @@ class ResumableCall(Call):
         runner = self._runner
         with runner.lock:
             raised, self._raised = self._raised, []
-            return Summary(
-                guard=self._without_words(), untold=runner.untold, log_key=runner.journal.key
-            ), raised
+            summary = Summary(guard=self._without_words(), untold=runner.untold, log_key=runner.journal.key)
+            return summary, raised
 
     def resume(self, earlier: Summary, ended: bool) -> None:
         """Unless the earlier part `ended`, it may have heard more than was stored."""
@@ -65,7 +64,9 @@ class ResumableCall(Call):
             runner.guard.state.take_over(earlier.guard, self.policy)
             runner.journal.key = earlier.log_key
             held = any(earlier.guard.memory.holding(tool, self.policy) for tool in self.policy.tools)
-            runner.apply(Resumed(lost=held or not ended))
+            question = earlier.guard.open_question
+            stranded = question is not None and question.action.tool not in self.policy.tools
+            runner.apply(Resumed(lost=held or not ended, stranded=stranded))
 
     async def check_once_stored(
         self,
@@ -76,16 +77,19 @@ class ResumableCall(Call):
         store: Callable[[], Awaitable[None]],
     ) -> Verdict:
         """Decides once `ready`. A verdict that cannot be stored is not given, nor its question asked."""
-        getting_ready = asyncio.ensure_future(
-            ready
-        )  # meanwhile, as the check must keep its place in the audio
+        # Not awaited yet, as the check must keep its place in the audio.
+        getting_ready, decided = asyncio.ensure_future(ready), False
         caught_up = await self._checker.acatch_up(tool)
         try:
             await getting_ready
             verdict = self._runner.check(self._checker.event(tool, arguments, caught_up))
+            decided = True
             if verdict.would is None:
                 await store()
         except StoreError as error:
+            if decided:
+                self._runner.apply(Withheld())
+                self._runner.journal.write("withheld", [])
             return self.withhold(tool, str(error))
         return self._vouched(verdict) if asked else verdict
 

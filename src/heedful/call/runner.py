@@ -17,6 +17,7 @@ from heedful.guard.events import (
     Pressed,
     Released,
     Voided,
+    Withheld,
 )
 from heedful.guard.rules import Guard
 from heedful.guard.state import Outcome
@@ -73,7 +74,7 @@ class GuardRunner:
                 self._taken = ""
             if callers_turn and event.kind == "heard" and not self.guard.state.escalated:
                 self._line = ""
-            if isinstance(event, Asked) or (isinstance(event, Pressed) and event.answer == "no"):
+            if isinstance(event, Asked | Withheld) or (isinstance(event, Pressed) and event.answer == "no"):
                 self._line = ""
             if isinstance(event, Voided) and (question := self.guard.state.open_question):
                 self._voided = question.id

@@ -109,6 +109,13 @@ class Resumed(Record):
 
     kind: Literal["resumed"] = "resumed"
     lost: bool  # some audio may have gone unheard
+    stranded: bool = False  # a question was open about a tool that this policy does not guard
+
+
+class Withheld(Record):
+    """The latest verdict never reached the host, so its question was not put and its action did not run."""
+
+    kind: Literal["withheld"] = "withheld"
 
 
 Occurrence = (
@@ -125,5 +132,6 @@ Occurrence = (
     | HandedOver
     | Released
     | Resumed
+    | Withheld
 )
 Event = Annotated[Occurrence | Checked, Field(discriminator="kind")]

@@ -21,7 +21,7 @@ from heedful.guard.rules import Guard
 from heedful.guard.state import Ending, Outcome
 from heedful.records import Record, Verdict
 
-Note = Literal["released", "shadow on", "shadow off", "policy", "gap"]
+Note = Literal["released", "shadow on", "shadow off", "policy", "gap", "withheld"]
 
 AFTER_A_GAP = "lines of this call are missing from the log, so the logged decision stands"
 UNKNOWN_GAP_SECONDS = 600  # a lost line that names no call may be of any that is logged so soon after it

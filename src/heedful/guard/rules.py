@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from heedful.guard import reasons
 from heedful.guard.action import Action
 from heedful.guard.events import (
     Asked,
@@ -19,6 +20,7 @@ from heedful.guard.events import (
     Resumed,
     Signalled,
     Voided,
+    Withheld,
 )
 from heedful.guard.language import Language, load
 from heedful.guard.memory import CueMemory
@@ -29,12 +31,6 @@ from heedful.records import Answer, Cue, Decision, PutOff, Verdict
 
 MAX_QUESTIONS = 2  # about one tool, before a person takes over
 MAX_INSISTING = 2  # calls for an action that the caller has refused, likewise
-
-_AGREED = "the caller was asked, and agreed"
-_AGREED_BY_VOICE = "the caller was asked, and answered calmly; with no words, the voice alone decided"
-_AGREED_BY_KEY = "the caller was asked, and agreed on the keypad"
-_URGENT = {"person": "the caller asked for a person", "duress": "the caller's answer suggests duress"}
-_REFUSED = {"no": "the caller said no", "change": "the caller wants other details"}
 
 
 class Guard:
@@ -67,8 +63,7 @@ class Guard:
         ):
             self._end([earlier], "yes")
             state.questions_asked.pop(tool, None)
-            reason = _AGREED_BY_KEY if earlier.by_key else _AGREED_BY_VOICE if earlier.by_voice else _AGREED
-            return Verdict(decision="allow", tool=tool, reason=reason, answer="yes")
+            return Verdict(decision="allow", tool=tool, reason=reasons.agreed(earlier), answer="yes")
 
         decision, reason = self._cause(action, event)
         if decision == "allow":
@@ -141,11 +136,14 @@ class Guard:
             case Resumed():
                 self._end(state.agreed, "withdrawn")
                 state.reconnect(event.lost)
+                if event.stranded and not state.escalated:
+                    self._escalate(None, "a question was open about a tool that is no longer guarded")
+            case Withheld() if question:
+                question.say, question.state, question.spoken_at = "", "unclear", None
             case DeadlinePassed() if question:
-                ending = _unanswered(question)
-                self._escalate(question.action, "time ran out with the question still open", ending)
+                self._escalate(question.action, reasons.TIME_RAN_OUT, _unanswered(question))
             case HungUp() if question:
-                self._escalate(question.action, "the caller hung up with the question still open", "hung_up")
+                self._escalate(question.action, reasons.HUNG_UP, "hung_up")
             case HungUp():
                 self._end(state.agreed, "unused")
             case HandedOver():
@@ -171,7 +169,7 @@ class Guard:
         state, rule = self.state, self.policy.tools[action.tool]
         minded = bool(rule.cues) and event.meets(rule.when, True)
         if minded and (cues := self.holding(action.tool)):
-            return rule.on_cue, f"heard {' and '.join(cues)} in this call{_unknown(rule.when, event)}"
+            return rule.on_cue, f"heard {' and '.join(cues)} in this call{reasons.unknown(rule.when, event)}"
         unheard = "some audio was lost" if state.lost else state.memory.unheard
         if not event.caught_up:
             unheard = "the latest speech was not heard in time"
@@ -179,7 +177,7 @@ class Guard:
             return rule.on_unheard, unheard
         if event.meets(rule.always, False):
             when = "" if rule.always == "true" else f" when {rule.always}"
-            return "check", f"the policy always asks{when}{_unknown(rule.always, event)}"
+            return "check", f"the policy always asks{when}{reasons.unknown(rule.always, event)}"
         refused = any(each.state == "no" and each.action.tool == action.tool for each in state.questions)
         if (minded and action.tool in state.questions_asked) or refused or action.key in state.held:
             return "check", "this was held earlier, and the caller has not agreed to it since"
@@ -235,7 +233,7 @@ class Guard:
                 "the agent kept calling for an action that the caller had refused",
                 answer=answer,
             )
-        return self._held(tool, _REFUSED[answer], self.wording.line(answer), answer)
+        return self._held(tool, reasons.REFUSED[answer], self.wording.line(answer), answer)
 
     def _held(self, tool: str, reason: str, say: str, answer: Answer | None = None) -> Verdict:
         return Verdict(
@@ -254,7 +252,7 @@ class Guard:
         state.memory.take(turn, self.policy, answering=topic is not None and not topic.refused)
         state.words_due = turn.words_due
         if topic and turn.answer in ("person", "duress") and (turn.kind == "worded" or not topic.refused):
-            self._escalate(topic.action, _URGENT[turn.answer], turn.answer, turn.answer)
+            self._escalate(topic.action, reasons.URGENT[turn.answer], turn.answer, turn.answer)
             return
         for question in [each for each in state.questions if not each.refused]:
             cues = self.policy.flags(turn.cues, question.action.tool)
@@ -286,7 +284,7 @@ class Guard:
 
     def _press(self, question: Question, answer: Answer) -> None:
         if answer in ("person", "duress"):
-            self._escalate(question.action, _URGENT[answer], answer, answer)
+            self._escalate(question.action, reasons.URGENT[answer], answer, answer)
         elif answer == "no":
             self._refuse(question, answer)
         elif answer == "yes" and not question.by_key:
@@ -375,14 +373,6 @@ class Guard:
     def _record(self, question: Question, ending: Ending) -> None:
         action = question.action
         self.outcomes.append(Outcome(question=question.id, tool=action.tool, action=action.key, ended=ending))
-
-
-def _unknown(condition: str | None, event: Checked) -> str:
-    return (
-        f", and {condition} could not be worked out"
-        if condition and condition not in event.conditions
-        else ""
-    )
 
 
 def _if_refusal(turn: Heard) -> Answer | None:

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import secrets
+from collections.abc import Callable
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -37,7 +38,7 @@ _FOR_CALLS = re.compile(
 )
 NEEDS_FULL_KEY = "this needs the key in HEEDFUL_KEY: the call key cannot do it"
 PEER_HEADER = "x-heedful-peer"  # from another replica, with a token that is good for one call
-_OF_A_CALL = re.compile(r"/v1/calls/[^/]+/[a-z_]+")
+_OF_A_CALL = re.compile(r"/v1/calls/([^/]+)/[a-z_]+")
 KEY_SECONDS = 5  # how long such a socket may stay open without having shown it
 
 
@@ -58,13 +59,9 @@ def scope_of(given: str, settings: Settings) -> KeyScope | None:
     def matches(key: str | None) -> bool:
         return key is not None and secrets.compare_digest(given.encode(errors="replace"), key.encode())
 
-    return (
-        "all"
-        if not settings.keyed or matches(settings.key)
-        else "calls"
-        if matches(settings.call_key)
-        else None
-    )
+    if not settings.keyed or matches(settings.key):
+        return "all"
+    return "calls" if matches(settings.call_key) else None
 
 
 def bearer(connection: HTTPConnection) -> str:
@@ -72,7 +69,14 @@ def bearer(connection: HTTPConnection) -> str:
 
 
 class Access:
-    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics | None = None) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        metrics: Metrics | None = None,
+        hears: Callable[[str, str], bool] = lambda id, token: False,
+    ) -> None:
+        self._hears = hears
         self._app, self._settings, self._metrics = app, settings, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -93,13 +97,15 @@ class Access:
         if "origin" in headers and headers["origin"].partition("://")[2] != host:
             return error_response(403, "browsers on other origins are refused")
         if not settings.keyed and not _names_loopback(host):
-            return error_response(
-                403, "with no key set, the server answers only to localhost"
-            )  # DNS rebinding
+            # Against DNS rebinding.
+            return error_response(403, "with no key set, the server answers only to localhost")
         later = (
             path in _HEADERLESS and connection.scope["type"] == "websocket" and "authorization" not in headers
         )
-        peer = PEER_HEADER in headers and _OF_A_CALL.fullmatch(path)  # the route checks its token
+        if peer := PEER_HEADER in headers:
+            call = _OF_A_CALL.fullmatch(path)
+            if not (call and self._hears(call[1], headers[PEER_HEADER])):
+                return error_response(421, "this replica does not hear that call")
         if not (later or peer or path in _OPEN_PATHS):
             if not (scope := scope_of(bearer(connection), settings)):
                 return error_response(401, "send the server's key as 'Authorization: Bearer KEY'")

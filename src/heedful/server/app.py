@@ -49,7 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPI(title="heedful", version=version("heedful"), lifespan=lifespan, redoc_url=None)
     app.state.service = service
     app.add_middleware(Admission, capacity=service.capacity)
-    app.add_middleware(Access, settings=settings, metrics=service.metrics)
+    app.add_middleware(Access, settings=settings, metrics=service.metrics, hears=service.hears)
     for kind in (HeedfulError, HTTPException, RequestValidationError, controls.Forwarded):
         app.add_exception_handler(kind, _explain)
     for routes in (hear, calls, controls, chat, realtime, operations, page):
@@ -64,7 +64,7 @@ def create_server(settings: Settings) -> uvicorn.Server:
         log_level="warning",
         ws_max_size=settings.max_message_bytes,
         ws_per_message_deflate=False,  # audio does not shrink, and each compressor costs memory
-        ws_ping_timeout=None,  # under load a pong waits behind the audio; `idle_seconds` finds dead clients
+        ws_ping_timeout=60,  # under load, a pong waits behind the audio
         timeout_graceful_shutdown=10,
     )
     return Process(config, app.state.service)

@@ -3,7 +3,7 @@
 Only the replica that hears a call knows whether its caller is speaking, so any other passes the request on.
 """
 
-import secrets
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
 
@@ -37,12 +37,14 @@ class Forwarded(Exception):
 
 async def _find(id: str, request: Request, service: Service) -> Keeper | Item | None:
     """The call if it is heard here, or what is stored of it if it is heard nowhere."""
-    here, token = service.calls.get(id), request.headers.get(PEER_HEADER)
-    here = None if here is None or here.moved else here
-    if token is not None and not (here and secrets.compare_digest(token.encode(), here.token.encode())):
-        raise HTTPException(421, "this replica does not hear that call")
-    if here:
-        return here
+    if here := service.calls.get(id):
+        with suppress(StoreError):  # only a write shows that no other socket has taken the call over
+            if not service.store_fault:
+                await here.save(even_unchanged=True)
+        if not here.moved:
+            return here
+    if PEER_HEADER in request.headers:
+        raise HTTPException(421, "this replica no longer hears that call")
     if (item := await service.store.get("call", id)) and (address := parsed(StoredCall, item).address):
         await _forward(request, service, f"{address}/v1/calls/{quote(id, safe='')}", item.owner)
     return item
@@ -53,7 +55,7 @@ async def _forward(request: Request, service: Service, url: str, token: str) -> 
     headers = {PEER_HEADER: token, "content-type": "application/json"}
     propagate.inject(headers)
     patience = httpx.Timeout(service.settings.policy.hearing_seconds + 3 * PATIENCE_SECONDS, connect=1)
-    url, body = f"{url}/{request.url.path.rpartition('/')[2]}", await request.body()
+    url, body = f"{url}/{request.scope['path'].rpartition('/')[2]}", await request.body()
     try:
         reply = await service.http.request(
             request.method, url, content=body, headers=headers, timeout=patience

@@ -1,5 +1,6 @@
 """Health, metrics, the shadow switch, open escalations, and reloading the policy."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -8,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from heedful.records import Record
 from heedful.server.admission import DRAINING
 from heedful.server.service import CurrentService
-from heedful.server.state.records import Escalation, parsed
+from heedful.server.state.records import Escalation, Unreadable, parsed
 
 router = APIRouter(tags=["operations"])
 
@@ -71,10 +72,12 @@ async def escalations(
     """Those of every replica whose call has not been released, oldest first."""
     store, posts = service.store, bool(service.settings.escalate_url)
     waiting = {item.id for item in await store.due("delivery", _FAR_FUTURE, 10_000)}
-    found = (parsed(Escalation, item) for item in await store.due("escalation", _FAR_FUTURE, limit))
-    return [
-        OpenEscalation(**dict(each), delivered=each.id not in waiting if posts else None) for each in found
-    ]
+    listed = []
+    for item in await store.due("escalation", _FAR_FUTURE, limit):
+        with suppress(Unreadable):  # a later release's, which its own replicas list
+            each = parsed(Escalation, item)
+            listed.append(OpenEscalation(**dict(each), delivered=each.id not in waiting if posts else None))
+    return listed
 
 
 @router.post("/v1/policy/reload")

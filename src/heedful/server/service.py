@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -30,7 +31,7 @@ from heedful.server.settings import Settings
 from heedful.server.shadow import ShadowSwitch
 from heedful.server.state import open_store
 from heedful.server.state.keeper import Keeper
-from heedful.server.state.records import Escalation
+from heedful.server.state.records import ESCALATION_SECONDS, Escalation
 from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 logger = logging.getLogger("heedful")
@@ -55,6 +56,7 @@ class Service:
         self.calls: dict[str, Keeper] = {}  # those on a socket now
         self.escalations_due = asyncio.Event()
         self._saving: dict[Call, tuple[Keeper, asyncio.Task[None]]] = {}  # in an outage, ended calls too
+        self._retries: set[asyncio.Task[None]] = set()
 
     @property
     def shadow(self) -> bool:
@@ -98,9 +100,13 @@ class Service:
         call = self.new_call(words, id=id, shadow=self.shadow, log=self.log, on_say=on_say)
         self.calls[call.id] = keeper = self._keeper(call, self.address, on_escalate)
         try:
-            for each in (*(kept for kept, _ in self._saving.values() if kept.call.id == call.id), keeper):
-                if not self.store_fault:  # or each new call would wait for it
-                    await each.try_to_save()
+            keeper.earlier = [
+                kept for kept, _ in self._saving.values() if kept.call.id == id and not kept.moved
+            ]
+            if not self.store_fault:  # or each new call would wait for it
+                await keeper.try_to_save()
+            if id and not keeper.claimed:
+                call.lost()  # an earlier part of it may be waiting in another replica to be stored
             self._saving[call] = keeper, (following := asyncio.create_task(keeper.follow()))
             following.add_done_callback(lambda _: self._saving.pop(call))
             yield call
@@ -112,6 +118,10 @@ class Service:
                     await call.ahang_up()
             keeper.end()
             await keeper.try_to_save()
+
+    def hears(self, id: str, token: str) -> bool:
+        keeper = self.calls.get(id)
+        return keeper is not None and secrets.compare_digest(token.encode(), keeper.token.encode())
 
     def is_saving(self, id: str) -> bool:
         return any(call.id == id for call in self._saving)
@@ -175,19 +185,21 @@ class Service:
         except StoreError as error:
             self.store_fault = str(error)
 
-    async def escalated(self, call_id: str, raised: Raised) -> None:
-        """For a call whose state is its history. A request that is sent again escalates nothing new."""
+    async def escalated(self, call_id: str, key: bytes, raised: Raised) -> None:
+        """For a call whose state is its history. `key` stands for that, so a repeat escalates nothing new."""
         escalation = Escalation.of(call_id, raised)
-        along = [escalation.delivery()] if self.settings.escalate_url else []
-        if await self.store.write(escalation.listing()._replace(owner=escalation.id), along=along):
-            self._stored(escalation)
+        try:
+            await asyncio.shield(self._store_once(escalation, key))
+        except StoreError:
+            self._retries.add(task := asyncio.create_task(self._keep_trying(escalation, key)))
+            task.add_done_callback(self._retries.discard)
+            raise
 
     async def finish_saving(self) -> None:
-        if self._saving:
-            await asyncio.wait([task for _, task in self._saving.values()], timeout=2 * PATIENCE_SECONDS)
-        for call, (_, task) in list(self._saving.items()):
-            if task.cancel():
-                logger.error("the end of call %r could not be stored", call.id)
+        if tasks := [*self._retries, *(task for _, task in self._saving.values())]:
+            _, unsaved = await asyncio.wait(tasks, timeout=2 * PATIENCE_SECONDS)
+            if lost := sum(task.cancel() for task in unsaved):
+                logger.error("the last changes to %d calls could not be stored", lost)
 
     def note(self, note: Note, call_id: str = "") -> None:
         Journal(self.log, call_id, self.settings.policy).write(note, [])
@@ -201,12 +213,25 @@ class Service:
 
         async def ready() -> None:
             await self.refresh()
-            if not (self.shadow or keeper.claimed):
-                await keeper.save()
+            if not self.shadow and (self.store_fault or not keeper.claimed):
+                await keeper.save(even_unchanged=True)  # so that an outage uses up no question, and no yes
 
         return await call.check_once_stored(
             tool, arguments, asked, ready(), partial(keeper.save, even_unchanged=True)
         )
+
+    async def _store_once(self, escalation: Escalation, key: bytes) -> None:
+        seen = Item("seen", key.hex(), "{}", ESCALATION_SECONDS, owner=escalation.id)
+        along = [escalation.listing(), *([escalation.delivery()] if self.settings.escalate_url else [])]
+        if await self.store.write(seen, along=along):
+            self._stored(escalation)
+
+    async def _keep_trying(self, escalation: Escalation, key: bytes) -> None:
+        """The client may never send that history again."""
+        while True:
+            await asyncio.sleep(1)
+            with suppress(StoreError):
+                return await self._store_once(escalation, key)
 
     def _keeper(
         self, call: ResumableCall, address: str | None, on_escalate: Callable[[Verdict], object] | None = None

@@ -23,16 +23,17 @@ class ShadowSwitch:
         self._take(switch)
 
     async def refresh(self) -> None:
-        if item := await self._store.get("switch", "shadow"):
-            self._take(parsed(Switch, item))
+        if not (item := await self._store.get("switch", "shadow")):
+            return
+        switch = parsed(Switch, item)
+        if switch.time < self._started and switch.started_in_shadow != self._at_start:
+            # A switch outlasts a restart, but not a change of `--shadow`, which is the later wish.
+            await self._store.write(item._replace(value=None), replacing=item)
+        else:
+            self._take(switch)
 
     def _take(self, switch: Switch) -> None:
-        """A switch outlasts a restart, but not a change of `--shadow`, which is the later wish."""
-        if switch.time <= self._latest:
-            return
-        self._latest = switch.time
-        if switch.shadow != self.on and (
-            switch.time > self._started or switch.started_in_shadow == self._at_start
-        ):
-            self.on = switch.shadow
-            self._on_change(self.on)
+        if switch.time > self._latest:
+            was, self.on, self._latest = self.on, switch.shadow, switch.time
+            if self.on != was:
+                self._on_change(self.on)

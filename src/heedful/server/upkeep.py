@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from heedful.errors import HeedfulError, StoreError
 from heedful.server.service import Service
+from heedful.server.state.keeper import GRACE_SECONDS
 from heedful.server.webhook import TIMEOUT_SECONDS, Webhook
 
 EVERY_SECONDS = 0.5
@@ -21,6 +22,7 @@ class Upkeep:
         self._service, settings = service, service.settings
         url, secret = settings.escalate_url, settings.webhook_secret
         self._webhook = Webhook(url, secret, service.store, service.http, service.metrics) if url else None
+        self._calm_from = 0.0
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
@@ -44,7 +46,13 @@ class Upkeep:
     async def _look_around(self) -> None:
         service = self._service
         await service.faults()
-        await service.switch.refresh()
+        await service.refresh()
+        if service.store_fault:
+            self._calm_from = time.monotonic() + GRACE_SECONDS
+        if (
+            time.monotonic() < self._calm_from
+        ):  # the other replicas have yet to store what they heard meanwhile
+            return
         for item in await service.store.due("call", time.time(), _AT_ONCE):
             if not service.is_saving(item.id):
                 with suppress(HeedfulError):  # another replica was quicker

@@ -89,4 +89,6 @@ def test_an_escalation_is_listed_once_however_often_it_is_sent_until_it_is_relea
         assert [each["call"] for each in proxy.http.get("/v1/escalations").json()] == ["CA7"]
         assert proxy.http.post("/v1/calls/CA7/release").status_code == 204
         assert proxy.http.get("/v1/escalations").json() == []
-    assert len(upstream.bodies("/v1/escalations")) == 1
+        # Another conversation under that id, whose request at the escalation never came.
+        proxy.outcome([caller(CALM), *messages, agent("One moment."), caller(CALM)], extra_headers=named)
+    assert len(upstream.bodies("/v1/escalations")) == 2

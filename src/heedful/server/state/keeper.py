@@ -7,7 +7,15 @@ from contextlib import suppress
 
 from heedful.call.resumable import ResumableCall
 from heedful.errors import StoreError
-from heedful.server.state.records import CALL_SECONDS, ESCALATION_SECONDS, Escalation, StoredCall, parsed
+from heedful.guard import reasons
+from heedful.server.state.records import (
+    CALL_SECONDS,
+    ESCALATION_SECONDS,
+    Escalation,
+    StoredCall,
+    Unreadable,
+    parsed,
+)
 from heedful.server.state.store import Item, Store
 
 RETRY_SECONDS = 0.25
@@ -35,16 +43,22 @@ class Keeper:
         self._revision, self._stored, self._listed = 0, "", False
         self._unsaved: list[Escalation] = []
         self._resumed: tuple[str, int] | None = None
-        self._turn, self._changed = asyncio.Lock(), asyncio.Event()
+        self._turn, self._changed, self._over = asyncio.Lock(), asyncio.Event(), asyncio.Event()
+        self.earlier: list[Keeper] = []  # this call's earlier sockets here, whose end may not be stored yet
 
     async def save(self, even_unchanged: bool = False) -> None:
         """Raises `StoreError` unless all is stored. Only a write shows that the call is still ours."""
         async with self._turn:
             if self.moved:
                 raise Moved
+            while self.earlier:
+                await self.earlier[0]._over.wait()
+                with suppress(Moved):
+                    await self.earlier[0].save()
+                del self.earlier[0]
             replacing = None if self.claimed else await self._take_over()
             while not await self._write(replacing, even_unchanged):
-                if self.claimed and not self._unsaved:
+                if self.claimed and not self._has_news:
                     self.moved = True
                     self._changed.set()
                     raise Moved
@@ -67,9 +81,9 @@ class Keeper:
                 ended = self.ended
                 try:
                     await self.save()
-                except Moved:
-                    return
-                except StoreError:
+                except StoreError as error:
+                    if isinstance(error, Moved) or (ended and isinstance(error, Unreadable)):
+                        return
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
                 if ended:
@@ -84,7 +98,15 @@ class Keeper:
 
     def end(self) -> None:
         self.ended = True
+        self._over.set()
         self._changed.set()
+
+    @property
+    def _has_news(self) -> bool:
+        """Whoever takes a call over has its open question, and will see to the silence that follows it."""
+        return any(
+            each.verdict.reason not in (reasons.HUNG_UP, reasons.TIME_RAN_OUT) for each in self._unsaved
+        )
 
     async def _take_over(self) -> Item | None:
         if found := await self._store.get("call", self.call.id):

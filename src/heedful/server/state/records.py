@@ -64,8 +64,12 @@ class Switch(Record):
     started_in_shadow: bool  # the replica that took it
 
 
+class Unreadable(StoreError):
+    pass
+
+
 def parsed(kind: type[Stored], item: Item) -> Stored:
     try:
         return kind.model_validate_json(item.value or "")
     except ValidationError as error:
-        raise StoreError(f"the stored {item.kind} {item.id!r} is damaged, or from a later release") from error
+        raise Unreadable(f"the stored {item.kind} {item.id!r} is damaged, or from a later release") from error

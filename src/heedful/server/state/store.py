@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
-Kind = Literal["call", "escalation", "delivery", "switch"]
+Kind = Literal["call", "escalation", "delivery", "switch", "seen"]
 
 DAY = 24 * 3600
 PATIENCE_SECONDS = 2.0  # after this, the store counts as down

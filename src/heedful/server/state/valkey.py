@@ -23,6 +23,7 @@ _CONNECTIONS = 32
 # that is out of memory refuses the script whole.
 _WRITE = """#!lua
 local item, stored = cjson.decode(ARGV[3]), redis.call('GET', KEYS[1])
+if stored == ARGV[3] and item.owner ~= '' then return 1 end -- it landed, and its reply was lost
 stored = stored and cjson.decode(stored)
 if ARGV[2] ~= '' then
     if not (stored and stored.owner == ARGV[1] and stored.revision == tonumber(ARGV[2])) then return 0 end

@@ -38,7 +38,7 @@ class Judge:
     key: bytes  # of the history that it replies to
 
     async def might_hold(self, tools: Iterable[str]) -> bool:
-        async with self.replayer.resumed(self.saved) as call:
+        async with self.replayer.resumed(self.saved, self.key) as call:
             return call.has_line or not all(call.preview(tool).allowed for tool in tools)
 
     async def amend(self, choices: list[Json]) -> list[Json]:
@@ -46,7 +46,7 @@ class Judge:
 
         All of them share one Call, so that one answer allows one tool call in the whole reply.
         """
-        async with self.replayer.resumed(self.saved) as call:
+        async with self.replayer.resumed(self.saved, self.key) as call:
             calls = [_actions(choice) for choice in choices]
             amended = [await self._amend(call, *each) for each in zip(choices, calls, strict=True)]
             # With no guarded call in the reply, the guard may still have something to say.

@@ -29,7 +29,7 @@ class Host(Protocol):
     def shadow(self) -> bool: ...
     def new_call(self, *, id: str) -> Call: ...
     async def check(self, call: Call, tool: str, arguments: Arguments, *, asked: bool = ...) -> Verdict: ...
-    async def escalated(self, call_id: str, raised: Raised) -> None: ...
+    async def escalated(self, call_id: str, key: bytes, raised: Raised) -> None: ...
 
 
 class Replayer:
@@ -52,24 +52,24 @@ class Replayer:
             _require_words(history.steps)
         if not cached or done < history.settled:
             saved = await self._recall(saved, history, done, afresh=not cached)
-        if news := history.steps[max(done, history.settled) :]:
-            async with self.resumed(saved) as call:
-                for step in news:
-                    assert isinstance(step, Spoke)
-                    self._on_turn(await _hear(call, step))
+        for place in range(max(done, history.settled), len(history.steps)):
+            async with self.resumed(saved, history.keys[place + 1]) as call:
+                step = history.steps[place]
+                assert isinstance(step, Spoke)
+                self._on_turn(await _hear(call, step))
                 saved = await _save(call)
         self._cache.put(history.keys[-1], saved.model_dump_json())
         return saved
 
     @asynccontextmanager
-    async def resumed(self, saved: SavedCall) -> AsyncIterator[HistoryCall]:
+    async def resumed(self, saved: SavedCall, key: bytes) -> AsyncIterator[HistoryCall]:
         """The call, on the record: its verdicts are logged, and the host hears of an escalation."""
         with _restored(saved, self.host.shadow, self._log) as call:
             try:
                 yield call
             finally:
                 if not (saved.guard.escalated or call.shadow) and call.escalation is not None:
-                    await self.host.escalated(saved.id, call.raised)
+                    await self.host.escalated(saved.id, key, call.raised)
 
     def remember(self, key: bytes, action: Action | None) -> None:
         """What the reply to this history asks about, if its words alone will not tell."""
@@ -85,19 +85,22 @@ class Replayer:
         with _restored(saved, False, self._log and Path(os.devnull)) as call:
             if afresh:
                 call.start_afresh()
-            untold = None
-            for key, step in zip(history.keys[done:], history.steps[done : history.settled], strict=False):
-                untold = None
+            untold = None  # the history up to an escalation that the caller has not been told of
+            for place, step in enumerate(history.steps[done : history.settled], done):
+                was_escalated = call.escalation is not None
                 if isinstance(step, Spoke):
                     await _hear(call, step)
                 elif isinstance(step, Said):
-                    untold = await call.recall_said(
-                        step.text, step.text.rpartition(BREAK)[2], self._remembered(key)
-                    )
+                    remembered = self._remembered(history.keys[place])
+                    await call.recall_said(step.text, step.text.rpartition(BREAK)[2], remembered)
                 else:
                     await call.recall_run(step.tool, step.arguments or {})
-            if untold is not None and not self.host.shadow:  # the model itself asked once too often
-                await self.host.escalated(saved.id, untold)
+                await call.aflush()
+                if not was_escalated and call.escalation is not None:
+                    untold = history.keys[place + 1]
+            # The request that should have reported it failed, or the model itself asked once too often.
+            if untold and call.has_line and not self.host.shadow:
+                await self.host.escalated(saved.id, untold, call.raised)
             return await _save(call)
 
 
