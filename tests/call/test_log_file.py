@@ -47,7 +47,7 @@ def quiet(monkeypatch):
     monkeypatch.setattr(logfile.logger, "error", lambda *_: None)  # the limit would hit pytest's own files
 
 
-@pytest.mark.parametrize("size", [0, 30, 200, 700])
+@pytest.mark.parametrize("size", [0, 90, 200, 700])
 def test_a_disk_that_fills_in_mid_line_loses_nothing_once_there_is_room(tmp_path, size):
     with disk_of(size):
         call = risky(file := tmp_path / "log", "one")

@@ -50,7 +50,7 @@ class HistoryCall(Call):
         return question.action if question else None
 
     async def recall_said(self, text: str, last_line: str, remembered: Action | None) -> None:
-        """An earlier reply. If it ends on a line of the guard's, the tool call that led to it is made again."""
+        """An earlier reply. If it ends on a line of the guard's, the tool call behind it is made again."""
         await self.aflush()
         guard = self._runner.guard
         if guard.wording.ends_the_matter(last_line):

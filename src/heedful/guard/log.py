@@ -27,6 +27,7 @@ AFTER_A_GAP = "lines of this call are missing from the log, so the logged decisi
 UNKNOWN_GAP_SECONDS = 600  # a lost line that names no call may be of any that is logged so soon after it
 
 _START = b'{"version":'
+_NEXT = re.compile(rb'(?=\{"version":[0-9]+,"call":)')
 _CALL = re.compile(rb'"call":("(?:[^"\\]|\\.)*")')
 
 
@@ -51,9 +52,8 @@ class Entry(Record):
 
 class Totals(NamedTuple):
     endings: Counter[tuple[str, Ending]]  # by tool
-    prevented: Counter[
-        str
-    ]  # actions that the caller was asked about, that never ran, and were not just changed
+    # Actions that the caller was asked about, that never ran, and were not just changed.
+    prevented: Counter[str]
 
 
 def read(path: str | os.PathLike[str]) -> Iterator[Entry]:
@@ -69,7 +69,8 @@ def read(path: str | os.PathLike[str]) -> Iterator[Entry]:
             torn[json.loads(call[1]) if (call := _CALL.search(line)) else ""] = line
             continue
         for name in {"", entry.call} & torn.keys():
-            if not (line.startswith(torn.pop(name)) and name):
+            start = torn.pop(name)
+            if not (b',"policy"' in start and line.startswith(start)):  # only the time tells lines apart
                 yield Entry(call=name, time=entry.time, policy=entry.policy, model=entry.model, note="gap")
         yield entry
 
@@ -79,9 +80,7 @@ def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
     try:
         with Path(path).open("rb") as file:
             for number, line in enumerate(file, 1):
-                parts = re.split(
-                    b"(?=" + re.escape(_START) + rb'[0-9]+,"call":)', line.removeprefix(BOM_UTF8)
-                )
+                parts = _NEXT.split(line.removeprefix(BOM_UTF8))
                 yield from ((number, part) for each in parts if (part := each.strip(b"\0 \t\r\n")))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from error

@@ -5,6 +5,7 @@ from heedful.guard.state import Question
 
 URGENT = {"person": "the caller asked for a person", "duress": "the caller's answer suggests duress"}
 REFUSED = {"no": "the caller said no", "change": "the caller wants other details"}
+UNCLEAR = "the question got no clear answer"
 TIME_RAN_OUT = "time ran out with the question still open"
 HUNG_UP = "the caller hung up with the question still open"
 

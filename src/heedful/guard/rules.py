@@ -127,7 +127,7 @@ class Guard:
                 if event.interrupted or not state.words_due:
                     self._void()
             case FollowedUp() if question and question.say:
-                self._ask(question.action, "the question got no clear answer", event.time, event.position)
+                self._ask(question.action, reasons.UNCLEAR, event.time, event.position)
             case AudioLost():
                 state.lost = True
                 self._end(state.agreed, "withdrawn")

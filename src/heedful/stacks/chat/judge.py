@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from heedful.call.history import HistoryCall
 from heedful.call.saved import SavedCall
 from heedful.errors import HeedfulError, explain
+from heedful.guard.reasons import UNCLEAR
 from heedful.records import Verdict
 from heedful.stacks.chat.replay import Replayer
 from heedful.stacks.chat.wire import Action, Calling, Completion, Json
@@ -55,7 +56,11 @@ class Judge:
             self.replayer.remember(self.key, call.asked_about)
             if not line:
                 return amended
-            verdict = call.escalation if call.escalation is not None else _asking_again(call, line)
+            verdict = (
+                call.escalation
+                if call.escalation is not None
+                else Verdict(decision="check", tool="", reason=UNCLEAR, say=line)
+            )
             return [_saying(choice, verdict) for choice in choices]
 
     async def _amend(self, call: HistoryCall, choice: Json, actions: list[Action]) -> Json:
@@ -84,13 +89,8 @@ def _actions(choice: Json) -> list[Action]:
     return Calling.model_validate(choice.get("message") or {}).actions
 
 
-def _asking_again(call: HistoryCall, line: str) -> Verdict:
-    tool = call.asked_about.tool if call.asked_about else ""
-    return Verdict(decision="check", tool=tool, reason="the question got no clear answer", say=line)
-
-
 def _mark(verdict: Verdict) -> Json:
-    return verdict.model_dump(include={"decision", "tool", "reason", "cues"})
+    return verdict.model_dump(include={"decision", "reason", "cues"})
 
 
 def _saying(choice: Json, verdict: Verdict) -> Json:
