@@ -48,7 +48,7 @@ class Mixed(Record):
             return ~second if self.first == "agent" else second
         nearest, least = np.zeros_like(second), _FURTHEST
         for own in (own for own in (~second, second) if own.any()):
-            distance = np.mean((diarisation.mean(list(compress(pieces, own))) - self.agent) ** 2)
+            distance = float(np.mean((diarisation.mean(list(compress(pieces, own))) - self.agent) ** 2))
             nearest, least = (own, distance) if distance < least else (nearest, least)
         return nearest
 

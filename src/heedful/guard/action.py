@@ -105,7 +105,7 @@ class Action(Record):
     def without_words(self, rule: Rule) -> Self:
         """Enough to know it again. An action that is put off needs its arguments, to be taken up later."""
         arguments = self.arguments if rule.report_arguments or self.put_off_until is not None else None
-        bare = {
+        bare: dict[str, Any] = {
             "details": "",
             "values": [],
             "wordings": ("", ""),

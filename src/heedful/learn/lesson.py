@@ -88,7 +88,8 @@ def learn(examples: Sequence[Example], policy: Policy, false_holds: float) -> Le
         )
     moved = calibration.moved(policy, sample.threshold(after))
     lesson.policy = moved.model_copy(update={"correction": _correction(final)})
-    for label in ("none", *policy.cues):
+    labels: list[Label] = ["none", *policy.cues]
+    for label in labels:
         if label in sample.labels:
             held = (before > 0, before > sample.threshold(before), after > sample.threshold(after))
             lesson.held.append(Held(label, *(sample.share(label, each) for each in held)))

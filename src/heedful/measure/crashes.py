@@ -148,7 +148,8 @@ def run(faults: int, seed: int, state: str | None) -> Crashes:
         store = stack.enter_context(CutLine(state)) if state else LockedFile(f"{folder}/state.sqlite")
         settings = Settings(POLICY, words="off", state=store.url, escalate_url=hook.url, drain_seconds=0)
         replicas = [Replica(settings), Replica(settings)]
-        stack.callback(lambda: [replica.stop(kill=True) for replica in replicas])
+        for replica in replicas:
+            stack.callback(replica.stop, kill=True)
         trial, draw = _Trial(replicas, seed), random.Random(seed)
         for _ in range(faults):
             fault, victim = draw.choice(FAULTS), draw.choice(replicas)
