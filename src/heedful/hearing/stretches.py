@@ -12,7 +12,7 @@ from heedful.records import Floats
 
 STRETCH_BLOCKS = 5  # two seconds
 # In standard deviations of ordinary callers' scores:
-SHORT_DOUBT = 1.0  # for the shortest sound, falling to none at one second. One word says little
+SHORT_DOUBT = 1.1  # for the shortest sound, falling to none at one second. One word says little
 MANY_DOUBT = 0.15  # times the log of their number, so that a long turn is not flagged more
 LOW_DOUBT = 0.25  # of fear, for each semitone under `LOW_PITCH`. A low, creaky voice only seems to tremble
 LOW_PITCH, LOWEST_PITCH = 4, -2  # semitones above 100 Hz
