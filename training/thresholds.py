@@ -26,14 +26,14 @@ FIELDS = (
 )
 
 # The share of ordinary telephone turns that may pass each threshold.
-FALSE_RATES = {"angry": 0.002, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.02}
+FALSE_RATES = {"angry": 0.001, "disgusted": 0.01, "flatter": 0.002, "drawl": 0.02}
 # So rare a share is one clip of the dev calls. These scores are near enough normal to use every stretch.
-FALSE_STRETCHES = {"fearful": 0.0015, "sad": 0.003}
+FALSE_STRETCHES = {"fearful": 0.001, "sad": 0.003}
 FALSE_SOBS = 0.003
 FALSE_VOICES = (0.003, 0.005, 0.0005)  # over the caller, beside them, and in their place
 FALSE_ANSWERS = 0.02  # taken for somebody else's
 SUSPECTS = 0.2  # the share of ordinary turns against which the deep score is set
-FALSE_LAUGHS = 0.11
+FALSE_LAUGHS = 0.13
 LOG_ODDS_PER_DEVIATION = 2.0
 SOB_SCALE = 2.0
 

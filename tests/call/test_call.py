@@ -6,7 +6,7 @@ import sys
 import threading
 
 import pytest
-from support import AFRAID, CALM, CALM_AGAIN, ORDER, ROOT, joined, path, rows
+from support import AFRAID, CALM, CALM_AGAIN, ROOT, joined, path, rows
 
 from heedful import Call, DataError, Policy
 from heedful.call import intake
@@ -89,7 +89,7 @@ def test_a_check_hears_speech_that_has_not_ended():
 def test_speech_begun_before_the_question_is_no_answer():
     call = Call("banking", words="off")
     call.hear(path(AFRAID))
-    speech = joined(ORDER).samples
+    speech = joined(CALM_AGAIN).samples
     middle = int(abs(speech).argmax())
     call.feed(joined(speech[:middle]))
     assert decide(call) == "check"

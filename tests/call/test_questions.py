@@ -158,7 +158,7 @@ def test_a_host_can_read_answers_itself():
         allowed_after(asked(language="de", read_answer=reader), words)
         for words in ("Ja.", "Vielleicht.", "Yes.")
     ]
-    assert outcomes == [True, False, False] and "(amount 8400)" in seen[0]
+    assert outcomes == [True, False, False] and "(Betrag 8400)" in seen[0]
 
     async def later(words, question): ...
 

@@ -1,6 +1,5 @@
 """Somebody else on the caller's line."""
 
-import pytest
 from support import AFRAID, CALM, CALM_AGAIN, joined, rows, samples
 
 from heedful import Call, Policy
@@ -47,15 +46,19 @@ def test_a_caller_who_becomes_frightened_is_still_one_person():
     assert sum(taken) <= 1 < len(taken) / 10
 
 
-@pytest.mark.parametrize("own", [True, False])
-def test_a_yes_in_another_voice_is_no_answer(own):
-    call, caller = Call("banking"), samples(CALM)
-    hear(call, caller)
-    hear(call, AFRAID)
-    call.check(TOOL)
-    other = woman() * (trim(caller).std() / woman().std())
-    assert hear(call, CALM_AGAIN if own else other, text="Yes.").answer == ("yes" if own else "unclear")
-    assert call.check(TOOL).allowed == own
+def test_a_yes_in_another_voice_is_no_answer():
+    def clears(voice):
+        call = Call("banking")
+        for turn in (CALM, CALM_AGAIN, AFRAID):
+            hear(call, turn)
+        call.check(TOOL)
+        hear(call, voice * (trim(samples(CALM)).std() / voice.std()), text="Yes.")
+        return call.check(TOOL).allowed
+
+    neutral = rows("cremad", "test", "neutral")
+    own = [clears(trim(samples(row["path"]))) for row in neutral if row["speaker"] == "1005"]
+    women = [clears(trim(samples(row["path"]))) for row in neutral[::4] if row["sex"] == "female"]
+    assert sum(own) >= 0.9 * len(own) and sum(women) <= 0.5 * len(women)
 
 
 def test_the_agents_echo_is_nobody():

@@ -19,7 +19,7 @@ from heedful.scan.folder import Folder
 from heedful.scan.queue import Queue
 from heedful.scan.store import Store
 
-WELFARE = ("--policy", "welfare", "--false-holds", "0.1")
+OPTIONS = ("--policy", "banking", "--false-holds", "0.1")
 
 
 def ased(label, count, known=True):
@@ -32,7 +32,7 @@ def held(policy, clips):
     calls = [Call(policy, words="off") for _ in clips]
     for call, clip in zip(calls, clips, strict=True):
         call.hear(path(clip["path"]))
-    return np.mean([bool(call.preview("end_call").cues) for call in calls])
+    return np.mean([bool(call.preview("approve_transfer").cues) for call in calls])
 
 
 def manifest(folder, clips):
@@ -46,7 +46,7 @@ def learnt(tmp_path_factory):
     folder = tmp_path_factory.mktemp("learnt")
     source = manifest(folder, ased("sad", 12) + ased("neutral", 30))
     return folder / "own.toml", lines(
-        heedful("learn", source, *WELFARE, "--out", folder / "own.toml", "--json")
+        heedful("learn", source, *OPTIONS, "--out", folder / "own.toml", "--json")
     )
 
 
@@ -62,7 +62,7 @@ def test_a_manifest_gives_a_policy_that_hears_other_speakers_better(learnt):
     assert shares["distress", "after"]["low"] > shares["distress", "before"]["value"]
     assert shares["none", "after"]["value"] <= 0.1
     sad, calm = ased("sad", 20, known=False), ased("neutral", 30, known=False)
-    assert held(policy, sad) >= held("welfare", sad) + 0.3 and held(policy, calm) <= 0.25
+    assert held(policy, sad) >= held("banking", sad) + 0.3 and held(policy, calm) <= 0.25
 
 
 def test_the_correction_travels_in_a_saved_call_and_holds_only_numbers(learnt, tmp_path):
@@ -75,7 +75,7 @@ def test_the_correction_travels_in_a_saved_call_and_holds_only_numbers(learnt, t
     call, clip = Call(copy / "own.toml", words="off"), path(ased("sad", 1, known=False)[0]["path"])
     shutil.rmtree(copy)
     resumed = Call.from_json(call.to_json())
-    assert resumed.hear(clip).cues == call.hear(clip).cues != Call("welfare", words="off").hear(clip).cues
+    assert resumed.hear(clip).cues == call.hear(clip).cues != Call("banking", words="off").hear(clip).cues
 
 
 @pytest.mark.parametrize(
@@ -107,12 +107,12 @@ def test_a_call_saved_before_an_upgrade_goes_on_without_the_correction(learnt):
 
 def test_too_few_marks_change_nothing_and_say_so(tmp_path):
     source = manifest(tmp_path, ased("sad", 3) + ased("neutral", 4))
-    assert "Too few ordinary marks" in heedful("learn", source, *WELFARE, cwd=tmp_path).stdout
-    assert Policy.load(tmp_path / "welfare-learnt.toml") == Policy.load("welfare")
-    assert "exists already" in heedful("learn", source, *WELFARE, cwd=tmp_path, status=1).stderr
+    assert "Too few ordinary marks" in heedful("learn", source, *OPTIONS, cwd=tmp_path).stdout
+    assert Policy.load(tmp_path / "banking-learnt.toml") == Policy.load("banking")
+    assert "exists already" in heedful("learn", source, *OPTIONS, cwd=tmp_path, status=1).stderr
     assert (
         "neither a manifest"
-        in heedful("learn", tmp_path, *WELFARE, "--out", "x", cwd=tmp_path, status=1).stderr
+        in heedful("learn", tmp_path, *OPTIONS, "--out", "x", cwd=tmp_path, status=1).stderr
     )
 
 
@@ -139,8 +139,8 @@ def test_the_loop_from_a_scan_allows_for_how_its_queue_was_drawn(tmp_path):
     for name, clip in clips.items():
         (archive / name).write_bytes(saved(joined(1.0, clip["path"], 1.0).samples))
     scan = ("scan", archive, "--no-words", "--json", "--out")
-    (first,) = lines(heedful(*scan, tmp_path / "out", "--policy", "welfare"))
-    assert "no marks yet" in heedful("learn", tmp_path / "out", *WELFARE, cwd=tmp_path, status=1).stderr
+    (first,) = lines(heedful(*scan, tmp_path / "out", "--policy", "banking"))
+    assert "no marks yet" in heedful("learn", tmp_path / "out", *OPTIONS, cwd=tmp_path, status=1).stderr
     queue = Queue(store := Store(Folder(str(tmp_path / "out"))))
     drawn = [queue[place] for place in range(54)]
     cue = {"sad": "distress", "neutral": "none"}
@@ -155,9 +155,9 @@ def test_the_loop_from_a_scan_allows_for_how_its_queue_was_drawn(tmp_path):
         for d in drawn
     ]
     marks.add(store.folder, marks.DRAWN, made)
-    *figures, summary = lines(heedful("learn", tmp_path / "out", *WELFARE, "--json", cwd=tmp_path))
+    *figures, summary = lines(heedful("learn", tmp_path / "out", *OPTIONS, "--json", cwd=tmp_path))
     assert summary["corrected"] == ["distress"] and len(figures) == 6
-    (second,) = lines(heedful(*scan, tmp_path / "again", "--policy", tmp_path / "welfare-learnt.toml"))
+    (second,) = lines(heedful(*scan, tmp_path / "again", "--policy", tmp_path / "banking-learnt.toml"))
     assert first["held_rate"] < 0.22 < second["held_rate"] < 0.42  # 28% are sad
 
 

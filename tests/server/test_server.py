@@ -151,9 +151,11 @@ def test_a_model_fault_holds_one_call_and_leaves_the_other(address, monkeypatch)
 
 
 def test_reconnecting_is_no_way_round_a_hold(address):
-    for clip in (AFRAID, CALM):
+    with phone(address, "rate=16000&id=twice") as call:
+        call.say(AFRAID, 1.5).send("hang_up").rest()
+    for decision in ("check", "escalate"):  # the first leaves its question open
         with phone(address, "rate=16000&id=twice") as call:
-            assert call.say(clip, 1.5).check() == "check"
+            assert call.say(CALM, 1.5).check() == decision
             call.send("hang_up").rest()
 
 

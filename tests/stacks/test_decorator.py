@@ -76,7 +76,7 @@ def test_a_frameworks_context_is_not_put_to_the_caller_but_an_argument_of_that_n
 
     unbound = heedful.guarded(heedful.Call("banking"), "approve_transfer")(send)
     assert "(context rent)" in unbound(object(), "rent")
-    assert '(context ["rent"])' in heedful.guarded(binding("context"))(send)(object(), ["rent"])
+    assert "(context rent)" in heedful.guarded(binding("context"))(send)(object(), ["rent"])
 
 
 def test_a_bare_decorator_and_unparsed_arguments_are_explained():

@@ -25,7 +25,7 @@ from heedful.records import RATE, Reading, Record
 Words = Literal["local", "host", "off"]
 Hearing = Literal["default", "deep"]
 
-WORD_SECONDS = 1.2  # a turn this short gives the recogniser no context of its own
+WORD_SECONDS = 2.0  # a turn this short may be one word and some noise, which gives the recogniser no context
 EARLY_SECONDS = 10  # a longer turn is not heard afresh at every lull
 
 _CAUSES = {

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from heedful.guard import answers, asking
 from heedful.guard.events import Asked, Heard, Voided
-from heedful.guard.language import Words
+from heedful.guard.language import Language, Words
 from heedful.guard.rules import Guard
 from heedful.guard.state import Question
 from heedful.records import Answer, Mutable, Reading, Turn
@@ -18,6 +18,7 @@ BACKGROUND_DB = 15  # under the caller's usual level; of real callers' own turns
 RAISED_VOICE_DB = 3  # a turn with a cue is taken to be this much louder than its speaker's usual voice
 REPEAT_WORDS, REPEAT_SHARE = 3, 0.7  # so many of the agent's words in a row, as this share of the turn
 ECHO_WORDS, ECHO_DB = 8, 6  # a repeat that is this long, or this much quieter, is not the caller at all
+TWO_WORDS_SECONDS = 0.4  # at the least
 
 _KEPT_TURNS, _KEPT_MESSAGES, _KEPT_CHARACTERS = 9, 6, 2000
 
@@ -70,7 +71,7 @@ class Dialogue(Mutable):
         topic, language = guard.state.topic, guard.language
         drop = self._drop_db(reading)
         answer = _read(turn.text, topic, guard, reader) if topic and turn.text else None
-        if answer == "yes" and reading.recognised and answers.only_acknowledges(turn.text, language):
+        if answer == "yes" and reading.recognised and _may_be_misheard(turn, language):
             answer = "unclear"
         background = drop is not None and drop > BACKGROUND_DB
         if turn.emotions and (repeat := self._repeat(language.words(turn.text), drop, topic, guard)):
@@ -168,6 +169,12 @@ def _read(text: str, question: Question, guard: Guard, reader: ReadAnswer | None
     if refusals and answer in ("yes", "unclear") and answers.has_any(text, refusals, guard.language):
         return "no"
     return answer
+
+
+def _may_be_misheard(turn: Turn, language: Language) -> bool:
+    """A recogniser that misses one short word writes "okay", or more words than there was time for."""
+    hurried = len(turn.text.split()) > 1 and turn.prosody.speech_seconds < TWO_WORDS_SECONDS
+    return hurried or answers.only_acknowledges(turn.text, language)
 
 
 def _sentences(texts: list[str]) -> str:

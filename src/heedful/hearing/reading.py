@@ -15,7 +15,7 @@ from heedful.hearing.spectrum import analyse
 from heedful.hearing.stretches import Stretch
 from heedful.records import EMOTIONS, Floats, Prosody, Reading
 
-_LIKELY_SPEECH = 0.15  # from the sound head, when Silero agrees
+_LIKELY_SPEECH = 0.2  # from the sound head, when Silero agrees
 _SURELY_SPEECH = 0.9  # when it does not
 _SHORTEST_WORD_SECONDS = 0.12
 _ABSENT = -10.0

@@ -92,9 +92,9 @@ def test_a_call_may_move_between_replicas(proxy, upstream):
 def test_a_yes_covers_the_binding_arguments_however_long(upstream, binds):
     rule = BANKING.tools[TOOL].model_copy(update={"binds": binds, "question": " May I {action}? "})
     policy, long = Policy(tools={TOOL: rule}), TRANSFER | {"memo": "rent (May), " * 60}
-    messages = [caller(AFRAID), agent(about(long, policy)), caller(CALM)]
-    allowed = []
+    upstream.choices, allowed = [choice(call(long))], []
     with proxying(upstream, policy) as proxy:
+        messages = [caller(AFRAID), agent(proxy.outcome([caller(AFRAID)])), caller(CALM)]
         for arguments in (long, long | {"to": "Kim"}, long | {"memo": long["memo"] + "!"}):
             upstream.choices = [choice(call(arguments))]
             allowed.append(proxy.outcome(messages) == [arguments])

@@ -33,6 +33,12 @@ class History:
     settled: int  # so many steps lead up to the last reply, so an earlier request has reported them
     keys: list[bytes]  # keys[n] stands for the first n steps
 
+    @property
+    def log_key(self) -> str:
+        """For the log's digests. Every replica finds the same one, and the log does not hold what it comes from."""
+        first = next((step for step in self.steps if isinstance(step, Spoke)), None)
+        return _chain(b"log", first and (first.audio, first.text)).hex()
+
 
 def read(messages: list[Message], policy: Policy, call_id: str | None) -> History:
     """With no id from the client, a call is named after its first recording."""

@@ -48,6 +48,7 @@ class Replayer:
             if cached
             else await _save(self.host.new_call(id=history.call_id))
         )
+        saved = saved.model_copy(update={"log_key": history.log_key})
         if saved.settings.words == "host":
             _require_words(history.steps)
         if not cached or done < history.settled:
