@@ -1,4 +1,4 @@
-"""pyannote's segmentation model with its weights stored as 16-bit floats: `python -m training.segmentation`."""
+"""pyannote's segmentation model, stored in 16-bit floats: `python -m training.segmentation`."""
 
 import numpy as np
 import onnx

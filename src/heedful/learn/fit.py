@@ -12,7 +12,7 @@ from heedful.hearing.reading import by_stretch
 from heedful.learn.examples import Example
 from heedful.records import Floats
 
-REGULARISATION = 0.2  # chosen on nEMO and ASED, with 25 marks
+REGULARISATION = 0.05  # chosen on nEMO and ASED, with 25 marks
 _STRONGEST = 3  # stretches stand for an example, so that a calm tail does not dilute it
 _STEPS = 200
 

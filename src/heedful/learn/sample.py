@@ -5,6 +5,7 @@ A score is an example's `calibration.excess`: how far it is over the policy's th
 
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,14 @@ from heedful.measure.intervals import Estimate
 Numbers = NDArray[np.float64]
 
 _BEYOND_CHANCE = 2.5  # standard errors
+
+
+class _Separation(NamedTuple):
+    """How far a label's scores are from ordinary ones."""
+
+    pooled: float  # in the standard deviations of both (d')
+    ordinary: float  # in those of the ordinary ones, which set the threshold
+    error: float  # of `pooled`
 
 
 class Sample:
@@ -50,14 +59,15 @@ class Sample:
 
         A count of the held is too coarse to decide on, with a few marks.
         """
-        (was, _), (now, error) = self._separation(label, old), self._separation(label, new)
-        return now > max(was, _BEYOND_CHANCE * error)
+        was, now = self._separation(label, old), self._separation(label, new)
+        further = now.pooled > was.pooled or now.ordinary > was.ordinary
+        return further and now.pooled > _BEYOND_CHANCE * now.error
 
     def surely_gains(self, label: Label, old: Numbers, new: Numbers) -> bool:
         """Whether the gain stands in nearly every resample of the callers."""
 
         def gain(counts: Numbers) -> float:
-            return self._separation(label, new, counts)[0] - self._separation(label, old, counts)[0]
+            return self._separation(label, new, counts).pooled - self._separation(label, old, counts).pooled
 
         return intervals.estimate(gain, self._callers.tolist()).low > 0
 
@@ -70,12 +80,13 @@ class Sample:
             weights.cumsum() <= self._false_holds * (weights.sum() + weights.mean()) + 1e-9
         ]
 
-    def _separation(self, label: Label, scores: Numbers, counts: Numbers | int = 1) -> tuple[float, float]:
-        """In standard deviations (d'), and its standard error. `counts` are those of a resample."""
+    def _separation(self, label: Label, scores: Numbers, counts: Numbers | int = 1) -> _Separation:
+        """`counts` are those of a resample."""
         means, variances, sizes = np.array(
             [self._moments(each, scores, counts) for each in ("none", label)]
         ).T
-        return (means[1] - means[0]) / (variances.mean() + 1e-9) ** 0.5, (1 / sizes).sum() ** 0.5
+        pooled, ordinary = (means[1] - means[0]) / np.sqrt([variances.mean() + 1e-9, variances[0] + 1e-9])
+        return _Separation(pooled, ordinary, (1 / sizes).sum() ** 0.5)
 
     def _moments(self, label: Label, scores: Numbers, counts: Numbers | int = 1) -> tuple[float, float, int]:
         weights = self._weights * counts * (own := self.labels == label)

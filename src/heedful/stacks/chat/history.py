@@ -35,7 +35,7 @@ class History:
 
     @property
     def log_key(self) -> str:
-        """For the log's digests. Every replica finds the same one, and the log does not hold what it comes from."""
+        """For the log's digests. Every replica finds the same, from what the log does not hold."""
         first = next((step for step in self.steps if isinstance(step, Spoke)), None)
         return _chain(b"log", first and (first.audio, first.text)).hex()
 
