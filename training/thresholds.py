@@ -33,7 +33,7 @@ FALSE_SOBS = 0.003
 FALSE_VOICES = (0.003, 0.005, 0.0005)  # over the caller, beside them, and in their place
 FALSE_ANSWERS = 0.02  # taken for somebody else's
 SUSPECTS = 0.2  # the share of ordinary turns against which the deep score is set
-FALSE_LAUGHS = 0.13
+FALSE_LAUGHS = 0.115
 LOG_ODDS_PER_DEVIATION = 2.0
 SOB_SCALE = 2.0
 
@@ -80,12 +80,14 @@ def choose(heads: Heads, clips: list[Clip]) -> Heads:
     voices = np.array(
         [row for call in _calls(clips, by_speaker=True) for row in _voice_evidence(heads, call)]
     )
+    # A wrong doubt about an answer costs only a second question, so each call is taken alone.
+    answers = [row[-1] for call in _calls(clips) for row in _voice_evidence(heads, call)]
     return replace(
         heads,
         speaker_thresholds=np.array(
             [np.quantile(each, 1 - rate) for each, rate in zip(voices.T, FALSE_VOICES, strict=True)]
         ),
-        answer_threshold=np.quantile(voices[:, -1], 1 - FALSE_ANSWERS),
+        answer_threshold=np.quantile(answers, 1 - FALSE_ANSWERS),
     )
 
 
