@@ -52,7 +52,7 @@ def test_a_yes_in_another_voice_is_no_answer():
         for turn in (CALM, CALM_AGAIN, AFRAID):
             hear(call, turn)
         call.check(TOOL)
-        hear(call, voice * (trim(samples(CALM)).std() / voice.std()), text="Yes.")
+        hear(call, voice * (abs(samples(CALM)).max() / abs(voice).max()), text="Yes.")
         return call.check(TOOL).allowed
 
     neutral = rows("cremad", "test", "neutral")
