@@ -306,13 +306,18 @@ def test_the_command_serves_on_loopback_and_needs_a_key_for_anything_else():
             server.send_signal(signal.SIGINT)
 
 
-def test_bench_load_counts_every_turn():
-    lone, several, churn = lines(
-        heedful("bench", "load", "--calls", "3", "--turns", "1", "--churn", "10", "--json")
-    )
-    assert [(each["calls"], each["turns"], each["turns_lost"]) for each in (lone, several)] == [
-        (1, 2, 0),
-        (3, 3, 0),
-    ]
+def test_bench_state_times_both_kinds_of_check():
+    (result,) = lines(heedful("bench", "state", "--checks", "20", "--json"))
+    assert result["checks"] == 20
+    added = result["guarded_p95_ms"] - result["unguarded_p50_ms"]
+    assert result["added_p95_ms"] == pytest.approx(added, abs=0.02)
+
+
+def test_bench_load_counts_every_call_and_turn():
+    options = "--calls", "7", "--max-calls", "5", "--turns", "1", "--churn", "10", "--json"
+    lone, several, churn = lines(heedful("bench", "load", *options))
+    counts = ("calls", "refused", "dropped", "turns", "turns_lost")
+    assert [lone[name] for name in counts] == [1, 0, 0, 2, 0]
+    assert [several[name] for name in counts] == [7, 2, 0, 5, 0]
     assert several["p95_times_lone"] == pytest.approx(several["p95_ms"] / lone["p95_ms"], abs=0.02)
     assert churn["calls"] == 10

@@ -59,6 +59,7 @@ for benchmark in (
     speed.speed,
     speed.verdict,
     speed.load,
+    speed.state,
     speed.crashes,
     speed.reply,
     empathy.empathy,

@@ -7,7 +7,10 @@ from heedful.cli import agent_options as options
 from heedful.cli.common import HearingOption, Json, console, emit, needs_extra, no_warnings
 from heedful.measure import speed as timing
 from heedful.measure import turn_end
+from heedful.records import Record
 from heedful.report.tables import table
+
+SpareStore = Annotated[str | None, typer.Option(metavar="URL", help="Of a spare Valkey. By default, SQLite.")]
 
 
 def speed(
@@ -49,6 +52,9 @@ def load(
     ] = None,
     turns: Annotated[int, typer.Option(min=1, max=100, help="A call; each takes 10 s.")] = 4,
     churn: Annotated[int, typer.Option(min=0, max=100_000, help="Short calls, to show a leak.")] = 2000,
+    max_calls: Annotated[
+        int | None, typer.Option(min=4, help="The server's limit. By default, more than ring.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Stream real-time calls to a server of its own on loopback, and time each verdict."""
@@ -56,6 +62,8 @@ def load(
         from heedful.measure.load import Churn, run
     columns = (
         "calls",
+        "refused",
+        "dropped",
         "turns",
         "lost",
         "p50 ms",
@@ -66,7 +74,7 @@ def load(
         "cores",
     )
     results = table(*columns)
-    for result in run(calls or [50], turns, churn):
+    for result in run(calls or [50], turns, churn, max_calls):
         if as_json:
             emit({"kind": type(result).__name__.lower(), **result.model_dump()})
         elif isinstance(result, Churn):
@@ -78,22 +86,27 @@ def load(
         console().print(results)
 
 
+def state(
+    checks: Annotated[int, typer.Option(min=1, max=100_000)] = 1000,
+    state: SpareStore = None,
+    as_json: Json = False,
+) -> None:
+    """Time what storing a call's state adds to a verdict."""
+    with needs_extra("server"):
+        from heedful.measure.load import state_time
+    _print_figures(state_time(checks, state), as_json)
+
+
 def crashes(
     faults: Annotated[int, typer.Option(min=1, help="Crashes, restarts and outages of the store.")] = 500,
     seed: int = 0,
-    state: Annotated[
-        str | None, typer.Option(metavar="URL", help="Of a spare Valkey. By default, SQLite.")
-    ] = None,
+    state: SpareStore = None,
     as_json: Json = False,
 ) -> None:
     """Count wrong allows and lost escalations, while two replicas are killed and cut off from their store."""
     with needs_extra("server"):
         from heedful.measure.crashes import run
-    result = run(faults, seed, state)
-    if as_json:
-        emit(result.model_dump())
-    else:
-        print(*(f"{name.replace('_', ' ')}: {count:,}" for name, count in result), sep="\n")
+    _print_figures(result := run(faults, seed, state), as_json)
     raise typer.Exit(int(bool(result.wrong_allows or result.lost_escalations)))
 
 
@@ -120,3 +133,10 @@ def reply(
         results.add_row(result.pop("file"), *(f"{figure:g}" for figure in result.values()))
     if not as_json:
         console().print(results)
+
+
+def _print_figures(result: Record, as_json: bool) -> None:
+    if as_json:
+        emit(result.model_dump())
+    else:
+        print(*(f"{name.replace('_', ' ')}: {figure:,}" for name, figure in result), sep="\n")
