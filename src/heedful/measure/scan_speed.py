@@ -1,6 +1,7 @@
 """Throughput and peak memory of `heedful scan --no-words`: `python -m heedful.measure.scan_speed SPEECH`."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,13 @@ from heedful.records import RATE, Audio
 RUNNERS = {"1 worker": "--workers=1", "2 workers": "--workers=2", "Ray": "--ray=local"}
 FEW, MANY = 6, 66  # calls; the difference leaves out the start-up
 ROUNDS = 3  # of every runner in turn, since a shared machine's speed drifts
+# Ray asks the metadata addresses which cloud it is in. A proxy at a closed port stops that.
+LOOPBACK_ONLY = {
+    "http_proxy": "http://127.0.0.1:9",
+    "https_proxy": "http://127.0.0.1:9",
+    "no_proxy": "127.0.0.1,localhost",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
 
 
 def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:
@@ -29,7 +37,9 @@ def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:
             (archive / f"{number}.wav").symlink_to(calls[number % len(calls)])
         options = ["--out", f"{folder}/out", "--policy", "banking", "--no-words", "--json", runner]
         process = psutil.Popen(
-            [sys.executable, "-m", "heedful", "scan", archive, *options], stdout=subprocess.PIPE
+            [sys.executable, "-m", "heedful", "scan", archive, *options],
+            stdout=subprocess.PIPE,
+            env=os.environ | LOOPBACK_ONLY,
         )
         peak = 0
         while process.poll() is None:
