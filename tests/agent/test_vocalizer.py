@@ -29,7 +29,9 @@ def spoken(emotion):
     parts = [PiperVoice().say(sentence, manner) for sentence in 3 * sentences(LINE)]
     audio = Audio(np.concatenate([part.samples for part in parts]), parts[0].rate)
     heard = Call().hear(audio, "").prosody
-    measures = {"rate": 1 / heard.speech_seconds, "pitch": heard.pitch_hz, "pauses": heard.pause_ratio}
+    # Not the heard speech time, which takes a cheerful voice's short pauses for speech.
+    talking = audio.seconds - len(parts) * manner.pause_seconds
+    measures = {"rate": 1 / talking, "pitch": heard.pitch_hz, "pauses": heard.pause_ratio}
     once = Audio(np.concatenate([part.samples for part in parts[:3]]), audio.rate)
     return once, measures | {"level": np.quantile(np.abs(audio.samples), 0.95)}
 
