@@ -13,6 +13,8 @@ from heedful.learn.examples import Example
 from heedful.records import Floats
 
 REGULARISATION = 0.05  # chosen on nEMO and ASED, with 25 marks
+_FEW_MARKS = 25
+_GROWTH = 0.75  # the power of the number of marks by which the regularisation grows past a few
 _STRONGEST = 3  # stretches stand for an example, so that a calm tail does not dilute it
 _STEPS = 200
 
@@ -66,11 +68,13 @@ def _logistic(inputs: np.ndarray, offsets: np.ndarray, marked: np.ndarray) -> Fl
     each_class = 2 * count * (len(marked) - count) / len(marked)
     weights = (each_class / np.where(marked, count, len(marked) - count)).astype(np.float32)
     inputs = inputs.astype(np.float32)
-    curvature = float(weights @ (inputs**2).sum(axis=1)) / 4 + REGULARISATION
-    momentum = 1 - 2 / (1 + (curvature / REGULARISATION) ** 0.5)
+    # Left fixed, it lets many marks make the head so steep that cues saturate and no threshold parts them.
+    penalty = REGULARISATION * max(1, len(marked) / _FEW_MARKS) ** _GROWTH
+    curvature = float(weights @ (inputs**2).sum(axis=1)) / 4 + penalty
+    momentum = 1 - 2 / (1 + (curvature / penalty) ** 0.5)
     solution = ahead = np.zeros(inputs.shape[1], np.float32)
     for _ in range(_STEPS):
         errors = (0.5 + np.tanh((inputs @ ahead + offsets) / 2) / 2 - marked).astype(np.float32)
-        stepped = ahead - ((weights * errors) @ inputs + REGULARISATION * ahead) / curvature
+        stepped = ahead - ((weights * errors) @ inputs + penalty * ahead) / curvature
         solution, ahead = stepped, stepped + momentum * (stepped - solution)
     return solution

@@ -71,7 +71,8 @@ def learn(examples: Sequence[Example], policy: Policy, false_holds: float) -> Le
         tried = [learnt | {cue: fit.fit(own, cue)} for learnt, own in zip(unseen, kept, strict=True)]
         # An earlier correction may have been fitted to these very callers, so it is no fair rival.
         plain = excesses([_without(learnt, cue) for learnt in unseen]) if cue in earlier else after
-        if sample.gains(cue, plain, scores := excesses(tried)):
+        scores = excesses(tried)
+        if sample.gains(cue, plain, scores) and not sample.holds_fewer(plain, scores):
             final, unseen, after = final | {cue: fit.fit([row for _, row in rows], cue)}, tried, scores
             lesson.corrected.append(cue)
             if not sample.surely_gains(cue, plain, scores):

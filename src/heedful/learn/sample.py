@@ -63,6 +63,14 @@ class Sample:
         further = now.pooled > was.pooled or now.ordinary > was.ordinary
         return further and now.pooled > _BEYOND_CHANCE * now.error
 
+    def holds_fewer(self, old: Numbers, new: Numbers) -> bool:
+        """Of the calls marked with any cue, at the asked rate.
+
+        A few ordinary callers who score very high raise every threshold, however well the rest separate.
+        """
+        marked = self._weights * (self.labels != "none")
+        return bool(marked @ (new > self.threshold(new)) < marked @ (old > self.threshold(old)))
+
     def surely_gains(self, label: Label, old: Numbers, new: Numbers) -> bool:
         """Whether the gain stands in nearly every resample of the callers."""
 
