@@ -134,6 +134,21 @@ def test_marks_that_mean_nothing_teach_nothing(examples):
         assert result.policy.correction is None and "No gain for fear" in result.notes[0]
 
 
+def test_many_marks_hold_more_than_new_thresholds_alone(examples):
+    result = lesson.learn(examples["nemo"] + examples["ased"], Policy.load("banking"), 0.02)
+    ordinary, *marked = result.held
+    assert ordinary.after.value <= 0.02 and {each.label for each in marked} == {"fear", "distress"}
+    assert all(each.after.value > each.recalibrated.value > 0 for each in marked)
+
+
+def test_a_few_high_ordinary_scores_can_undo_a_wider_separation():
+    sample = Sample([Example(str(n), "none" if n < 100 else "fear", []) for n in range(120)], 0.02)
+    old = np.concatenate([np.linspace(-2, 2, 100), np.linspace(1, 3, 20)])
+    new = np.concatenate([np.linspace(-9, -8, 97), [9, 9, 9], np.linspace(7, 8, 20)])
+    assert sample.gains("fear", old, new) and sample.holds_fewer(old, new)
+    assert not sample.holds_fewer(new, old) and not sample.holds_fewer(old, old)
+
+
 def test_the_loop_from_a_scan_allows_for_how_its_queue_was_drawn(tmp_path):
     clips = {f"{n}.wav": clip for n, clip in enumerate(ased("sad", 25) + ased("neutral", 65))}
     (archive := tmp_path / "archive").mkdir()
