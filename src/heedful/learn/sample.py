@@ -64,10 +64,12 @@ class Sample:
         return further and now.pooled > _BEYOND_CHANCE * now.error
 
     def holds_fewer(self, old: Numbers, new: Numbers) -> bool:
-        """Of the calls marked with any cue, at the asked rate.
+        """Of the calls marked with any cue, at the asked rate, where there are marks enough to count it.
 
         A few ordinary callers who score very high raise every threshold, however well the rest separate.
         """
+        if not self.shows_rate(new):
+            return False
         marked = self._weights * (self.labels != "none")
         return bool(marked @ (new > self.threshold(new)) < marked @ (old > self.threshold(old)))
 
