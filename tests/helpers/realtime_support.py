@@ -8,12 +8,13 @@ from functools import cache
 
 import httpx
 from openai import AsyncOpenAI
-from realtime_model import SERVER_EVENT, Model
-from support import joined, saved, serving
+from realtime_model import SERVER_EVENT, Model, Tool
+from support import AFRAID, joined, saved, serving
 from websockets.asyncio.server import serve
 
 from heedful import Policy
 
+TOOL, QUESTION = "approve_transfer", "Shall I go ahead?"
 _CODECS = {
     "audio/pcm": ("s16le", "pcm_s16le", 24_000),
     "audio/pcmu": ("mulaw", "pcm_mulaw", 8000),
@@ -135,3 +136,8 @@ async def proxying(policy=None, handshake=None, **settings):
 async def calling(policy=None, settings=None, **audio_input):
     async with proxying(policy, **(settings or {})) as proxy, proxy.call(**audio_input) as phone:
         yield phone
+
+
+async def questioned(phone):
+    assert await phone.turn(AFRAID, Tool()) == []
+    assert QUESTION in await phone.spoken()

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 from realtime_model import Say, Tool
-from realtime_support import calling, encoded, eventually, proxying
+from realtime_support import TOOL, calling, encoded, eventually, proxying
 from support import AFRAID, CALM
 from websockets import ConnectionClosed, InvalidStatus
 
@@ -14,19 +14,7 @@ from heedful.hearing import voice
 
 pytestmark = pytest.mark.anyio
 
-TOOL = "approve_transfer"
 MCP = {"type": "mcp", "server_label": "bank", "server_url": "https://bank.invalid"}
-
-
-@pytest.fixture(scope="module")
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
-async def proxy():
-    async with proxying() as shared:
-        yield shared
 
 
 def verdicts(log):
