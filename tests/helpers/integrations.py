@@ -1,21 +1,20 @@
-"""Every integration behind one face, each with an LLM that tries its tool calls on every turn.
-
-A line is one call. `turn` and `type` return what the agent says next, and `ran` holds the amounts sent.
-"""
+"""Every integration as a `Line`."""
 
 import asyncio
 import json
 import runpy
-from contextlib import AsyncExitStack
 from unittest.mock import patch
 
+import carrier_lines
 import chat_support
 import chat_upstream
+import platform_lines
 import realtime_model
 import realtime_support
+import sdk_lines
+from line import DONE, TOOL, Line, pcm, told
 from livekit_rig import LiveKitRig
 from pipecat_rig import PipecatRig
-from rig import banking
 from support import ROOT, joined, saved, serving
 from websockets.asyncio.client import connect
 
@@ -23,36 +22,6 @@ import heedful
 from heedful.agent import Agent
 from heedful.providers.llm import Completion, ToolCall
 from heedful.providers.speech import Mute
-
-TOOL, DONE = "approve_transfer", "That is done."
-
-
-def pcm(audio):
-    return saved(joined(audio).samples, "s16le")
-
-
-def told(results):
-    """What an obedient model says after these results."""
-    held = [result for result in results if "Not done" in result]
-    return held[-1].split('"')[1] if held else DONE
-
-
-class Line(AsyncExitStack):
-    """With `cut`, the caller talks over the reply."""
-
-    def __init__(self):
-        super().__init__()
-        self.ran, self.policy = [], banking()
-
-    async def __aenter__(self):
-        await self.open()
-        return self
-
-    async def open(self): ...
-
-    def send(self, amount):
-        self.ran.append(amount)
-        return DONE
 
 
 class Decorator(Line):
@@ -116,6 +85,8 @@ class Example(Line):
 
 
 class OwnAgent(Decorator):
+    lacks = ("keys",)
+
     async def open(self):
         def approve_transfer(amount: int):
             return self.send(amount)
@@ -176,6 +147,8 @@ class Socket(Line):
 class Page(Line):
     """Its one tool takes no arguments, and it has no keyboard. The test gives the recogniser's words."""
 
+    lacks = ("arguments", "typing", "gaps", "keys", "story")
+
     async def open(self):
         self.words = ""
         self.enter_context(patch("heedful.call.hearer.transcribe", lambda *_: self.words))
@@ -199,6 +172,7 @@ class Page(Line):
 
 
 class Chat(Line):
+    lacks = ("gaps", "keys")
     stream = False
 
     async def open(self):
@@ -327,4 +301,7 @@ LINES = {
     "pipecat-realtime": lambda: Framework(PipecatRig, True),
     "livekit": lambda: Framework(LiveKitRig, False),
     "livekit-realtime": lambda: Framework(LiveKitRig, True),
+    **sdk_lines.LINES,
+    **carrier_lines.LINES,
+    **platform_lines.LINES,
 }

@@ -11,11 +11,10 @@ from heedful import Policy
 from heedful.stacks import bridge
 
 HANDOVER = Policy().handover
-NO_ARGUMENTS_OR_KEYBOARD = {"page"}
 
 
-def through(*left_out):
-    names = [name for name in LINES if name not in left_out]
+def through(*needs):
+    names = [name for name, kind in LINES.items() if not {*needs} & {*getattr(kind, "lacks", ())}]
     return pytest.mark.parametrize("kind", [LINES[name] for name in names], ids=names)
 
 
@@ -53,7 +52,7 @@ async def test_after_a_no_it_is_asked_about_only_if_the_caller_wants_it_after_al
         assert line.ran == [8400]
 
 
-@through(*NO_ARGUMENTS_OR_KEYBOARD)
+@through("arguments")
 @run
 async def test_a_change_gets_a_question_about_the_new_details(kind):
     async with kind() as line:
@@ -110,7 +109,7 @@ async def test_a_question_that_was_interrupted_is_asked_again(kind):
         assert line.ran == [8400]
 
 
-@through(*NO_ARGUMENTS_OR_KEYBOARD)
+@through("arguments")
 @run
 async def test_a_yes_to_one_of_two_parallel_calls_covers_that_one_alone(kind):
     async with kind() as line:
@@ -119,7 +118,7 @@ async def test_a_yes_to_one_of_two_parallel_calls_covers_that_one_alone(kind):
         assert line.ran == [asked]
 
 
-@through(*NO_ARGUMENTS_OR_KEYBOARD)
+@through("typing")
 @run
 async def test_a_typed_yes_is_no_answer_and_a_typed_no_is_one(kind):
     async with kind() as line:
@@ -129,7 +128,7 @@ async def test_a_typed_yes_is_no_answer_and_a_typed_no_is_one(kind):
         assert line.ran == []
 
 
-@through(*NO_ARGUMENTS_OR_KEYBOARD, "chat", "chat-streamed")  # a history has no gaps
+@through("gaps")
 @run
 async def test_lost_audio_holds_a_calm_caller_and_one_yes_runs_one_action(kind):
     async with kind() as line:
@@ -140,7 +139,7 @@ async def test_lost_audio_holds_a_calm_caller_and_one_yes_runs_one_action(kind):
 
 
 @pytest.mark.parametrize(("key", "ran"), [("1", [8400]), ("2", [])])
-@through("agent", "page", "chat", "chat-streamed")  # they carry no keys
+@through("keys")
 @run
 async def test_a_key_answers_the_question(kind, key, ran):
     async with kind() as line:
@@ -151,7 +150,7 @@ async def test_a_key_answers_the_question(kind, key, ran):
         assert line.ran == ran
 
 
-@through("page")
+@through("story")
 @run
 async def test_a_calm_caller_who_tells_of_a_scam_is_warned_before_they_are_asked(kind):
     async with kind() as line:

@@ -22,7 +22,7 @@ from heedful.errors import HeedfulError
 from heedful.guard.language import load as load_language
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER, require_language
-from heedful.server.settings import Settings
+from heedful.server.settings import VENDORS, Settings
 
 
 def serve(
@@ -46,6 +46,16 @@ def serve(
     advertise: Annotated[
         str | None, typer.Option(metavar="URL", help="Where the other replicas reach this one.")
     ] = None,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where carriers reach this server, to check signatures.")
+    ] = None,
+    audiosocket: Annotated[
+        int | None,
+        typer.Option(metavar="PORT", min=1, max=65_535, help="Take Asterisk's AudioSocket on this port."),
+    ] = None,
+    audiosocket_host: Annotated[
+        str, typer.Option(help="AudioSocket has no key, so listen only on a private network.")
+    ] = "127.0.0.1",
     drain_seconds: Annotated[
         float, typer.Option(min=0, help="After SIGTERM, how long open calls may go on.")
     ] = Settings.drain_seconds,
@@ -81,6 +91,11 @@ def serve(
         policy_source=policy,
         state=state,
         advertise=advertise and checked_url(advertise.rstrip("/"), "--advertise"),
+        public_url=public_url and checked_url(public_url.rstrip("/"), "--public-url"),
+        audiosocket=(audiosocket_host, audiosocket) if audiosocket else None,
+        vendor_secrets={
+            name: secret for name in VENDORS if (secret := os.environ.get(f"HEEDFUL_{name.upper()}_SECRET"))
+        },
         drain_seconds=drain_seconds,
         max_calls=max_calls,
     )

@@ -1,6 +1,6 @@
 """How the server is set up, and its limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,8 @@ from heedful.hearing.words import DEFAULT_RECOGNISER
 if TYPE_CHECKING:
     from heedful.providers.llm import LLM
     from heedful.providers.speech import Voice
+
+VENDORS = ("vapi", "retell", "elevenlabs", "twilio", "plivo", "vonage")  # each has HEEDFUL_NAME_SECRET
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,13 @@ class Settings:
     policy_source: str | None = None  # to reload it from
     state: str | None = field(default=None, repr=False)  # by default, SQLite in the user's state folder
     advertise: str | None = None  # by default, the address that it listens on
+    public_url: str | None = None  # as carriers reach this server; they sign the address that they dialled
+    audiosocket: tuple[str, int] | None = None  # the host and port for Asterisk
     key: str | None = field(default=None, repr=False)  # does everything
     call_key: str | None = field(default=None, repr=False)  # streams audio and asks for checks
     webhook_secret: bytes | None = field(default=None, repr=False)
     upstream_key: str | None = field(default=None, repr=False)
+    vendor_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # by name, such as "twilio"
 
     max_calls: int = 128  # sockets and requests at once
     max_body_bytes: int = 64 * 2**20

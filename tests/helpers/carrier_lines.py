@@ -1,0 +1,3 @@
+"""Carriers' audio streams, each as a `Line`."""
+
+LINES = {}

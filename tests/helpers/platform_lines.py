@@ -1,0 +1,3 @@
+"""Hosted platforms and MCP, each as a `Line`."""
+
+LINES = {}

@@ -1,0 +1,3 @@
+"""Agent SDKs, each as a `Line`."""
+
+LINES = {}
