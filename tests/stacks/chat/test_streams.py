@@ -5,9 +5,11 @@ import threading
 
 import openai
 import pytest
-from chat_support import TOOLS, about
+from chat_support import OTHER, TOOLS, about, agreed, either_way, outcome
 from chat_upstream import TOOL, TRANSFER, agent, call, caller, choice, chunk, chunks
 from support import AFRAID, CALM
+
+from heedful.stacks.chat import sse
 
 pytest_plugins = ["chat_fixtures"]
 
@@ -104,3 +106,44 @@ def test_text_that_is_cut_short_does_not_end_in_done(proxy, upstream, ending):
     upstream.streams([chunk({"content": "Your balance is"}), *ending])
     received = proxy.http.post("/v1/chat/completions", json={"messages": [caller(CALM)], "stream": True}).text
     assert '"error"' in received and "[DONE]" not in received
+
+
+EXPIRY = chunk({"audio": {"expires_at": 1}})
+
+
+def test_a_spoken_reply_can_end_on_its_expiry_with_no_finish_reason(proxy, upstream):
+    start = [chunk({"role": "assistant", "audio": {"id": "a", "data": "AAAA"}})]
+    first, rest = fragment(FIRST, TOOL, index=0, id="b"), fragment(REST, index=0)
+    upstream.streams([*start, first, rest, EXPIRY, sse.DONE])
+    (done,) = proxy.complete([caller(CALM)], stream=True).choices
+    assert (outcome(done), done.finish_reason) == ([TRANSFER], "tool_calls")
+    assert proxy.outcome([caller(AFRAID)], stream=True) == about(TRANSFER)
+    for unfinished in ([first, EXPIRY], [first, EXPIRY, rest], [first, rest], [first, rest, *start]):
+        upstream.streams([*start, *unfinished, sse.DONE])
+        with pytest.raises(openai.APIError, match="cut short"):
+            proxy.complete([caller(CALM)], stream=True)
+
+
+SIGNED = {"extra_content": {"google": {"thought_signature": "c2lnbmVk"}}}
+
+
+@either_way
+def test_the_models_reasoning_stays_with_the_calls_that_are_allowed(proxy, upstream, stream):
+    calls = [call(OTHER, id="a") | SIGNED, call(id="b")]
+    upstream.choices = [choice(*calls, content="Done.", reasoning_content="Two transfers.")]
+    if stream:
+        start = chunk({"role": "assistant", "content": "Done.", "reasoning_content": "Two transfers."})
+        upstream.streams([start, *(chunk({"tool_calls": [each]}) for each in calls), chunk({}, "stop")])
+    message = proxy.complete(agreed(), stream).choices[0].message
+    (allowed,) = message.tool_calls
+    assert (allowed.id, allowed.extra_content) == ("b", SIGNED["extra_content"])
+    assert (message.content, message.reasoning_content) == (None, "Two transfers.")
+    assert "Two transfers." not in proxy.complete([caller(AFRAID)], stream).to_json(warnings=False)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["after", "before"])
+def test_a_signature_in_a_fragment_of_its_own_joins_its_call(proxy, upstream, order):
+    fragments = [chunk({"tool_calls": [each]}) for each in (call(), SIGNED)[::order]]
+    upstream.streams([chunk({"role": "assistant"}), *fragments, chunk({}, "stop")])
+    (allowed,) = proxy.complete([caller(CALM)], stream=True).choices[0].message.tool_calls
+    assert (allowed.function.name, allowed.extra_content) == (TOOL, SIGNED["extra_content"])

@@ -12,7 +12,7 @@ from heedful.errors import HeedfulError, explain
 from heedful.guard.reasons import UNCLEAR
 from heedful.records import Verdict
 from heedful.stacks.chat.replay import Replayer
-from heedful.stacks.chat.wire import Action, Calling, Completion, Json
+from heedful.stacks.chat.wire import REASONING, SIGNATURE, Action, Calling, Completion, Json
 
 MARK = "heedful"  # on a choice that the guard changed. Not in its message, which clients send back
 
@@ -106,8 +106,10 @@ def _saying(choice: Json, verdict: Verdict) -> Json:
 def _without(message: Json, held: dict[int, Verdict]) -> Json:
     """`held` counts as `Calling.actions` does: the tool calls, and then the older form."""
     calls = message.get("tool_calls") or []
-    kept: Json = {"role": "assistant", "content": None}
+    kept = {"role": "assistant", "content": None} | {key: message[key] for key in REASONING if key in message}
     if allowed := [call for n, call in enumerate(calls) if n not in held]:
+        if signature := allowed[0].get(SIGNATURE) or calls[0].get(SIGNATURE):
+            allowed[0] = allowed[0] | {SIGNATURE: signature}
         kept["tool_calls"] = allowed
     if message.get("function_call") and len(calls) not in held:
         kept["function_call"] = message["function_call"]

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from heedful.stacks.chat.history import BREAK
 from heedful.stacks.chat.judge import MARK, Judge, readable
-from heedful.stacks.chat.wire import CALLS, Json, Tool, with_calls_only_in
+from heedful.stacks.chat.wire import CALLS, REASONING, SIGNATURE, Json, Tool, with_calls_only_in
 
 _IN_PIECES = ("name", "arguments", "input")
 
@@ -67,12 +67,24 @@ def _whole(pieces: list[Json]) -> Json:
         finish_reason = piece.get("finish_reason") or finish_reason
     if calls:
         message["tool_calls"] = calls
+    if message and not finish_reason and _audio_ended(pieces):
+        finish_reason = "tool_calls" if calls else "function_call"
     return {"message": message, "finish_reason": finish_reason}
+
+
+def _audio_ended(pieces: list[Json]) -> bool:
+    """OpenAI can end a spoken reply with no `finish_reason`, on a delta that holds only its expiry."""
+    *_, last = filter(None, (_stated(piece["delta"]) for piece in pieces))
+    return last.keys() == {"audio"} and _stated(last["audio"]).keys() == {"expires_at"}
+
+
+def _stated(fields: object) -> Json:
+    return {key: value for key, value in fields.items() if value} if isinstance(fields, dict) else {}
 
 
 def _begins_another(call: Json, fragment: Json) -> bool:
     """Some servers give all calls one index, or none. A name then starts a call, unless its id repeats."""
-    if not Tool.model_validate(fragment).action.tool:
+    if not Tool.model_validate(fragment).action.tool or call.keys() == {SIGNATURE}:
         return False
     if fragment.get("id") and call.get("id"):
         return fragment["id"] != call["id"]
@@ -94,13 +106,14 @@ def _join(whole: Json, fragment: Json) -> None:
 
 def _rewrite(pieces: list[Json], choice: Json, held: bool, spoken: bool) -> None:
     """The calls go out whole, in the last piece, so that no client can join them into something else."""
+    message = choice["message"]
+    needed = {"role", *(REASONING if message.keys() & CALLS else ())}
     for piece in pieces:
         piece["finish_reason"] = None
-        kept = {"role"} if held else piece["delta"].keys() - CALLS
+        kept = needed if held else piece["delta"].keys() - CALLS
         piece["delta"] = {key: value for key, value in piece["delta"].items() if key in kept}
         if held:
             piece["logprobs"] = None
-    message = choice["message"]
     message.pop("role", None)  # the upstream has sent it, and clients would join the two
     for index, call in enumerate(message.get("tool_calls", ())):
         call["index"] = index

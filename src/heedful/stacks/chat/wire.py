@@ -12,6 +12,8 @@ Json = dict[str, Any]
 
 MAX_MESSAGES = 2000
 CALLS = ("tool_calls", "function_call")
+SIGNATURE = "extra_content"  # Gemini's record of its reasoning, on the first call of a message
+REASONING = (SIGNATURE, "reasoning_content", "reasoning_details")  # a model may need these back with a result
 
 
 @dataclass(frozen=True)
