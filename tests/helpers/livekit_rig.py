@@ -196,11 +196,12 @@ class LiveKitRig(Rig):
             return "done"
 
         self.transfer, self.tools = approve_transfer, [approve_transfer, get_balance]
+        self.llm = RealtimeModel(self) if self.realtime else Model(self)
         self.recognised, self.microphone = asyncio.Queue(), Microphone()
 
     async def __aenter__(self):
         self.session = session = AgentSession(
-            llm=RealtimeModel(self) if self.realtime else Model(self),
+            llm=self.llm,
             vad=None,
             aec_warmup_duration=None,
             session_close_transcript_timeout=0,

@@ -8,7 +8,7 @@ from loguru import logger
 from pipecat.audio.dtmf.types import KeypadEntry
 from pipecat.frames import frames
 from pipecat.pipeline.pipeline import Pipeline
-from pipecat.pipeline.worker import PipelineParams, PipelineWorker
+from pipecat.pipeline.worker import PipelineWorker
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.aggregators.llm_response_universal import (
     LLMContextAggregatorPair,
@@ -99,6 +99,8 @@ class Speaker(BaseOutputTransport):
 
 
 class PipecatRig(Rig):
+    interruptions = True
+
     def __init__(self, **options):
         super().__init__(**options)
 
@@ -118,7 +120,7 @@ class PipecatRig(Rig):
         await params.result_callback("done")
 
     async def __aenter__(self):
-        turns = ExternalUserTurnStrategies()
+        turns = ExternalUserTurnStrategies(enable_interruptions=self.interruptions)
         turns.stop = [ExternalUserTurnStopStrategy(timeout=0.01)]
         user, assistant = LLMContextAggregatorPair(
             self.context, user_params=LLMUserAggregatorParams(user_turn_strategies=turns)
@@ -128,12 +130,14 @@ class PipecatRig(Rig):
             "on_assistant_turn_stopped",
             lambda _, turn: (turn.content or self.playing) and self.said.append(turn.content),
         )
-        self.received = 0
+        self.received, self.arrived = 0, asyncio.Event()
         user.add_event_handler("on_after_process_frame", self._count)
         pipeline = Pipeline(
             [*self.first, user, self.llm, *([] if self.realtime else [Voice()]), Speaker(self), assistant]
         )
-        self.worker = PipelineWorker(pipeline, enable_rtvi=False, params=PipelineParams())
+        self.worker = PipelineWorker(
+            pipeline, enable_rtvi=False, enable_turn_tracking=False, idle_timeout_secs=None
+        )
         started = asyncio.Event()
         self.worker.add_event_handler("on_pipeline_started", lambda *_: started.set())
         runner = WorkerRunner(handle_sigint=False)
@@ -149,12 +153,15 @@ class PipecatRig(Rig):
         await self.running
 
     def _count(self, _, frame):
-        self.received = frame.id if isinstance(frame, frames.InputAudioRawFrame) else self.received
+        if isinstance(frame, frames.InputAudioRawFrame):
+            self.received = frame.id
+            self.arrived.set()
 
     async def send_frame(self, pcm):
         await self.worker.queue_frame(frame := frames.InputAudioRawFrame(pcm, self.rate, self.channels))
         while self.received < frame.id:
-            await asyncio.sleep(0)
+            self.arrived.clear()
+            await self.arrived.wait()
 
     async def start_speaking(self):
         await self.worker.queue_frame(frames.ProposedUserStartedSpeakingFrame())
@@ -175,10 +182,10 @@ class PipecatRig(Rig):
         )
 
     async def type(self, text):
-        message = {"role": "user", "content": text}
+        message, turns = {"role": "user", "content": text}, len(self.call.turns)
         await self.worker.queue_frame(frames.LLMMessagesAppendFrame([message], run_llm=True))
         if self.realtime:
-            await asyncio.sleep(0.05)
+            await self.until(lambda: any(turn.text == text for turn in self.call.turns[turns:]))
             await self.respond()
 
     async def press(self, key):

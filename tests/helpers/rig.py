@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 import time
 from collections import deque
 
@@ -13,6 +14,7 @@ from heedful.audio.resample import resample
 
 TRANSFER, BALANCE = ("approve_transfer", {"amount": 8400}), ("get_balance", {})
 ASK = object()  # the guard's line, which a speech-to-speech model takes from the latest refusal
+POLL_SECONDS = 0.003
 
 
 def banking(**changes):
@@ -47,7 +49,7 @@ class Rig:
     async def send(self, *parts):
         samples = resample(joined(*parts).samples, RATE, self.rate)
         pcm = np.repeat((samples.clip(-1, 1) * 32767).astype("<i2"), self.channels).tobytes()
-        size = self.rate // 5 * 2 * self.channels
+        size = self.rate // 2 * 2 * self.channels  # long frames, since each costs a trip down the pipeline
         for start in range(0, len(pcm), size):
             await self.send_frame(pcm[start : start + size])
 
@@ -76,15 +78,16 @@ class Rig:
         said = len(self.said)
         await self.prompt(reply)
         while len(self.said) == said:
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def until(self, condition):
-        """The line stays open meanwhile, and carries silence."""
-        deadline = time.monotonic() + 30
+        """The line stays open meanwhile, and carries silence, never faster than a real line would."""
+        deadline, polls = time.monotonic() + 30, itertools.count()
         while not condition():
             assert time.monotonic() < deadline, f"it never happened: {self.results=} {self.said=}"
-            await self.send(0.02)
-            await asyncio.sleep(0.02)
+            if next(polls) % 10 == 0:
+                await self.send(10 * POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
 
 
 def run(test):

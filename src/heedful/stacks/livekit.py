@@ -1,9 +1,9 @@
 """The guard inside a LiveKit Agents session."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
-from contextlib import ExitStack
-from functools import cache
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from livekit import rtc
@@ -12,29 +12,28 @@ from livekit.agents import (
     Agent,
     AgentSession,
     ConversationItemAddedEvent,
-    RunContext,
-    ToolError,
     UserInputTranscribedEvent,
     llm,
 )
-from livekit.agents.beta.toolsets import ToolProxyToolset
-from livekit.agents.llm.tool_context import CONFIRM_DUPLICATE_PARAM
-from livekit.agents.llm.utils import parse_function_arguments
 from livekit.agents.voice import SpeechHandle
-from livekit.agents.voice.agent_activity import AgentActivity
-from livekit.agents.voice.tool_executor import _ToolExecutor
 
 from heedful.call import Call
 from heedful.call.call import FilePath
 from heedful.call.hearer import Words
 from heedful.guard.policy import Policy
-from heedful.records import Arguments
+from heedful.stacks import livekit_veto
 from heedful.stacks.bridge import NOTE_SECONDS, Bridge
 from heedful.stacks.gate import instruction, require_guarded
+from heedful.stacks.internals import require_internals
 
 __all__ = ["attach"]
 
-_BRIDGE = "_heedful_bridge"  # an attribute of each guarded session
+logger = logging.getLogger("heedful")
+
+_NEEDS = livekit_veto.NEEDS | {
+    "livekit.agents.voice.agent_activity:AgentActivity.__init__": ("_rt_chat_ctx_lock",),
+    "livekit.agents.voice.agent_activity:AgentActivity.push_audio": (),
+}
 
 
 def attach(
@@ -51,14 +50,14 @@ def attach(
     `agent` is the first one, and `later_tools` names tools that it does not have yet; both serve the
     start-up check alone. `words` and `options` are those of `Call`.
     """
-    if hasattr(session, _BRIDGE):
+    require_internals("livekit-agents", "1.8.10", _NEEDS)
+    if hasattr(session, livekit_veto.VETO):
         raise RuntimeError("heedful is already attached to this session; name all tools in one policy")
     events = _Events(session, policy=policy, words=words, **options)
     tools = llm.ToolContext([*session.tools, *agent.tools]).function_tools
     require_guarded(events.bridge.call.policy, [*tools, *later_tools])
 
-    _guard_executors()
-    setattr(session, _BRIDGE, events.bridge)
+    livekit_veto.Veto(session, events.bridge)
     session.on("user_input_transcribed", events.transcribed)
     session.on("conversation_item_added", events.item_added)
     session.on("close", events.closed)
@@ -71,6 +70,7 @@ class _Events:
         self.bridge, self._session = Bridge(self._say, **options), session
         self._hooks = ExitStack()
         self._line = ""  # to be the next reply
+        self._warned = False
 
     def transcribed(self, event: UserInputTranscribedEvent) -> None:
         if event.is_final:
@@ -98,16 +98,15 @@ class _Events:
 
         def hear(frame: rtc.AudioFrame) -> None:
             bridge.feed(bytes(frame.data), frame.sample_rate, frame.num_channels)
-            # A speech-to-speech model waits for nobody, so it gets each note as soon as there is one.
-            if self._realtime and (note := bridge.call.take_note()):
-                bridge.spawn(_tell_realtime(activity, note))
+            if self._ready_for_a_note and (note := bridge.call.take_note()):
+                bridge.spawn(self._tell_realtime(activity, note))
             push_audio(frame)
 
         async def add_note(turn_ctx: llm.ChatContext, new_message: llm.ChatMessage) -> None:
             bridge.end_turn()
             await completed(turn_ctx, new_message=new_message)
             if (note := await bridge.note()) and self._realtime:
-                await asyncio.wait([bridge.spawn(_tell_realtime(activity, note))], timeout=NOTE_SECONDS)
+                await asyncio.wait([bridge.spawn(self._tell_realtime(activity, note))], timeout=NOTE_SECONDS)
             elif note:
                 turn_ctx.add_message(role="system", content=note)
             if not self._realtime and (line := bridge.call.take_line()):
@@ -130,9 +129,10 @@ class _Events:
         self._hook(activity, "push_audio", hear)
         self._hook(activity.agent, "on_user_turn_completed", add_note)
         self._hook(activity.agent, "llm_node", think)
-        if room_io := self._session._room_io:
-            room_io.room.on("sip_dtmf_received", self._pressed)
-            self._hooks.callback(room_io.room.off, "sip_dtmf_received", self._pressed)
+        with suppress(RuntimeError):  # the session has no room
+            room = self._session.room_io.room
+            room.on("sip_dtmf_received", self._pressed)
+            self._hooks.callback(room.off, "sip_dtmf_received", self._pressed)
 
     def _pressed(self, event: rtc.SipDTMF) -> None:
         caller = self._session.room_io.linked_participant
@@ -146,8 +146,36 @@ class _Events:
             self._session.generate_reply(instructions=self.bridge.call.take_note() or NOT_GIVEN)
 
     @property
-    def _realtime(self) -> bool:
-        return bool((activity := self._session._activity) and activity.realtime_llm_session)
+    def _realtime(self) -> llm.RealtimeSession[Any] | None:
+        return activity.realtime_llm_session if (activity := self._session._activity) else None
+
+    @property
+    def _ready_for_a_note(self) -> bool:
+        """A speech-to-speech model waits for nobody, so it gets each note as soon as it can take one."""
+        if not (model := self._realtime):
+            return False
+        replying = self._session.current_speech or self._session.agent_state != "listening"
+        return not (replying and _is_gemini(model))  # any message cuts Gemini's reply short
+
+    async def _tell_realtime(self, activity: Any, note: str) -> None:
+        """Adds to the model's own history: the agent's copy lags, and sending it would delete items."""
+        async with activity._rt_chat_ctx_lock:
+            if not (model := self._realtime):
+                return
+            history = model.chat_ctx.copy()
+            if _is_gemini(model):  # its plugin drops system messages; LiveKit marks its own prompts like this
+                added = history.add_message(role="user", content=f"<instructions>\n{note}\n</instructions>")
+            else:
+                added = history.add_message(role="system", content=note)
+            if model.capabilities.mutable_chat_context:
+                await model.update_chat_ctx(history)
+            if not model.chat_ctx.get_by_id(added.id) and not self._warned:
+                self._warned = True
+                logger.warning(
+                    "%s did not take a note, so it is not told how the caller sounds. "
+                    "Guarded tools are still held",
+                    model.realtime_model.label,
+                )
 
     async def _say(self, line: str) -> None:
         self._line = "" if self._realtime else line
@@ -158,52 +186,5 @@ class _Events:
         setattr(owner, method, replacement)
 
 
-async def _tell_realtime(activity: AgentActivity, note: str) -> None:
-    """Adds to the model's own history: the agent's copy lags behind, and sending it would delete items."""
-    async with activity._rt_chat_ctx_lock:
-        if (model := activity.realtime_llm_session) and model.capabilities.mutable_chat_context:
-            history = model.chat_ctx.copy()
-            history.add_message(role="system", content=note)
-            await model.update_chat_ctx(history)
-
-
-@cache
-def _guard_executors() -> None:
-    """LiveKit has no public veto, but this method runs every tool, whichever agent or toolset brought it.
-
-    Executors come and go during a session, so it is wrapped on the class. Other sessions pass through.
-    """
-    execute = _ToolExecutor.execute
-
-    async def checked(
-        self: _ToolExecutor, *, tool: Any, run_ctx: RunContext[Any], raw_arguments: Arguments, **rest: Any
-    ) -> Any:
-        bridge: Bridge | None = getattr(run_ctx.session, _BRIDGE, None)
-        if bridge and (held := await _veto(bridge, run_ctx.speech_handle, *_action(tool, raw_arguments))):
-            raise ToolError(held)
-        return await execute(self, tool=tool, run_ctx=run_ctx, raw_arguments=raw_arguments, **rest)
-
-    _ToolExecutor.execute = checked  # type: ignore[method-assign]
-
-
-async def _veto(bridge: Bridge, speech: SpeechHandle, tool: str, arguments: Arguments) -> str | None:
-    """LiveKit lets a tool finish after a barge-in. But one that is waiting for the hearing has not begun."""
-    if not bridge.call.policy.guards(tool) or bridge.call.shadow:
-        return await bridge.veto(tool, arguments)
-    vetoing = asyncio.create_task(bridge.veto(tool, arguments))
-    try:
-        await speech.wait_if_not_interrupted([vetoing])
-        if vetoing.done():
-            return vetoing.result()
-        return f"Not done: {tool} did not run, because the caller interrupted."
-    finally:
-        vetoing.cancel()  # before its verdict, so that it uses up no yes
-
-
-def _action(tool: Any, arguments: Arguments) -> tuple[str, Arguments]:
-    """The tool that would really run, and its arguments."""
-    name = tool.info.name
-    if name == "call_tool" and isinstance(getattr(tool.__wrapped__, "__self__", None), ToolProxyToolset):
-        name, inner = str(arguments.get("name")), arguments.get("parameters") or {}
-        arguments = inner if isinstance(inner, dict) else parse_function_arguments(str(inner))
-    return name, {key: value for key, value in arguments.items() if key != CONFIRM_DUPLICATE_PARAM}
+def _is_gemini(model: llm.RealtimeSession[Any]) -> bool:
+    return model.realtime_model.provider in ("Gemini", "Vertex AI")

@@ -1,14 +1,10 @@
 """The guard inside a Pipecat pipeline."""
 
 import asyncio
-from collections import UserDict
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pipecat.adapters.llm.schemas.direct_function import DirectFunctionWrapper
-from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.frames.frames import (
     CancelFrame,
     EagerTranscriptionFrame,
@@ -16,6 +12,7 @@ from pipecat.frames.frames import (
     Frame,
     InputAudioRawFrame,
     InputDTMFFrame,
+    InputTextRawFrame,
     LLMContextFrame,
     LLMFullResponseEndFrame,
     LLMFullResponseStartFrame,
@@ -33,7 +30,7 @@ from pipecat.processors.aggregators.llm_response_universal import (
     LLMUserAggregator,
 )
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
-from pipecat.services.llm_service import FunctionCallParams, FunctionCallRegistryItem, LLMService
+from pipecat.services.llm_service import LLMService
 
 from heedful.call import Call
 from heedful.call.call import FilePath
@@ -41,6 +38,9 @@ from heedful.call.hearer import Words
 from heedful.guard.policy import Policy
 from heedful.stacks.bridge import Bridge
 from heedful.stacks.gate import instruction, require_guarded
+from heedful.stacks.internals import require_internals
+from heedful.stacks.pipecat_notes import OPENAI_LIVE, Messenger, is_a, message, without_echo
+from heedful.stacks.pipecat_veto import NEEDS, GuardedRegistry, refuse_tools_that_run_elsewhere, tool_names
 
 __all__ = ["attach"]
 
@@ -62,10 +62,13 @@ def attach(
     `later_tools` names tools that the agent does not have yet, for the start-up check alone.
     `words` and `options` are those of `Call`.
     """
+    require_internals("pipecat-ai", "1.15.0", NEEDS)
     services = llm.llms if isinstance(llm, LLMSwitcher) else [llm]
     events = _Events(llm, user.context, policy=policy, words=words, **options)
     bridge = events.bridge
-    require_guarded(bridge.call.policy, [*_tool_names(services, user.context), *later_tools])
+    for service in services:
+        refuse_tools_that_run_elsewhere(service, bridge.call.policy)
+    require_guarded(bridge.call.policy, [*tool_names(services, user.context), *later_tools])
 
     user.add_event_handler("on_before_process_frame", events.user_receives)
     user.add_event_handler("on_before_push_frame", events.user_sends)
@@ -73,7 +76,7 @@ def attach(
     assistant.add_event_handler("on_before_process_frame", events.assistant_receives)
     for service in services:
         service.process_frame = partial(events.llm_receives, service.process_frame)  # type: ignore[method-assign]
-        service._functions = _GuardedRegistry(bridge, service._functions)  # type: ignore[assignment]
+        service._functions = GuardedRegistry(bridge, service._functions)  # type: ignore[assignment]
     return bridge.call
 
 
@@ -82,31 +85,43 @@ class _Events:
 
     def __init__(self, llm: FrameProcessor, context: LLMContext, **options: Any) -> None:
         self.bridge, self._llm, self._context = Bridge(self._say, **options), llm, context
-        self._realtime = False
+        self._messenger = Messenger(context)
+        self._announced_realtime = False
         self._caller_spoke = False  # since the LLM last ran; a greeting runs it too, and ends no turn
         self._last_key = ""
+
+    @property
+    def _service(self) -> FrameProcessor:
+        return self._llm.active_llm if isinstance(self._llm, LLMSwitcher) else self._llm
+
+    @property
+    def _realtime(self) -> bool:
+        """OpenAI Live is a speech-to-speech service, but does not announce itself as one."""
+        return self._announced_realtime or is_a(self._service, OPENAI_LIVE)
 
     async def user_receives(self, user: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, InputAudioRawFrame):
             self.bridge.feed(frame.audio, frame.sample_rate, frame.num_channels)
             # A speech-to-speech model waits for nobody, so it gets each note as soon as there is one.
             if self._realtime and (note := self.bridge.call.take_note()):
-                await self._llm.queue_frame(LLMMessagesAppendFrame([_message(note)], run_llm=False))
+                self.bridge.spawn(self._messenger.tell(self._service, note, reply=False))
         elif isinstance(frame, InputDTMFFrame):
             self._last_key = frame.button.value
             self.bridge.press(self._last_key, partial(self._reply_to_keys, user))
         elif isinstance(frame, TranscriptionFrame):
             if self._last_key and not frame.user_id and frame.text.endswith(self._last_key):
                 return  # a DTMFAggregator's text for keys, which may be a PIN
-            self.bridge.transcript(frame.text)
+            self.bridge.transcript(without_echo(frame.text))
             self._caller_spoke |= bool(frame.text.strip())
         elif isinstance(frame, EagerTranscriptionFrame):
             self._caller_spoke = True
         elif isinstance(frame, LLMMessagesAppendFrame):
             for text in _user_texts(frame.messages):
                 self.bridge.typed(text)
+        elif isinstance(frame, InputTextRawFrame):
+            self.bridge.typed(frame.text)
         elif isinstance(frame, LLMServiceMetadataFrame):
-            self._realtime = frame.is_realtime_service
+            self._announced_realtime = frame.is_realtime_service
 
     def user_sends(self, _: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, LLMContextFrame) and self._caller_spoke and not self._realtime:
@@ -118,13 +133,13 @@ class _Events:
         if isinstance(frame, LLMContextFrame) and not self._realtime:
             if note := await self.bridge.note():
                 for context in {self._context, frame.context}:  # a speculative run has its own copy
-                    context.add_message(_message(note))
+                    context.add_message(message(note))
             if not frame.speculation and (line := self.bridge.call.take_line()):
                 return await self._say(line)
         return await process(frame, direction)
 
-    def assistant_spoke(self, _: FrameProcessor, message: AssistantTurnStoppedMessage) -> None:
-        self.bridge.call.agent_said(message.content or "", interrupted=message.interrupted)
+    def assistant_spoke(self, _: FrameProcessor, turn: AssistantTurnStoppedMessage) -> None:
+        self.bridge.call.agent_said(turn.content or "", interrupted=turn.interrupted)
 
     async def assistant_receives(self, _: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, EndFrame | CancelFrame):
@@ -137,52 +152,20 @@ class _Events:
         elif line := call.take_line():
             await self._say(line)
         else:
-            note = call.take_note()  # unless it went with the audio since
-            await self._llm.queue_frame(LLMMessagesAppendFrame([_message(note)] * bool(note), run_llm=True))
+            if note := call.take_note():  # unless it went with the audio since
+                await self._messenger.tell(self._service, note, reply=False)
+            await self._messenger.tell(self._service, "The caller has answered with a key.", reply=True)
 
     async def _say(self, line: str) -> None:
-        service = self._llm.active_llm if isinstance(self._llm, LLMSwitcher) else self._llm
         if self._realtime:
-            await service.queue_frame(LLMMessagesAppendFrame([_message(instruction(line))], run_llm=True))
+            await self._messenger.tell(self._service, instruction(line), reply=True)
             return
         for frame in (LLMFullResponseStartFrame(), LLMTextFrame(line), LLMFullResponseEndFrame()):
-            await service.push_frame(frame)
-
-
-class _GuardedRegistry(UserDict[str | None, FunctionCallRegistryItem]):
-    """Pipecat has no public veto, but every handler enters this table, however and whenever it is added."""
-
-    def __init__(self, bridge: Bridge, items: dict[str | None, FunctionCallRegistryItem]) -> None:
-        self._bridge = bridge
-        super().__init__(items)
-
-    def __setitem__(self, name: str | None, item: FunctionCallRegistryItem) -> None:
-        async def checked(params: FunctionCallParams) -> None:
-            if held := await self._bridge.veto(params.function_name, params.arguments):
-                await params.result_callback(held)
-            elif isinstance(item.handler, DirectFunctionWrapper):
-                await item.handler.invoke(params.arguments, params)
-            else:
-                await item.handler(params)
-
-        guarded = name is None or self._bridge.call.policy.guards(name)  # None is the catch-all
-        super().__setitem__(name, replace(item, handler=checked) if guarded else item)
-
-
-def _tool_names(services: list[LLMService[Any]], context: LLMContext) -> Iterator[str]:
-    for service in services:
-        yield from filter(None, service._functions)
-    for tools in (context.tools, *(service._service_tools() for service in services)):
-        if isinstance(tools, ToolsSchema):
-            yield from (tool.name for tool in tools.standard_tools)
+            await self._service.push_frame(frame)
 
 
 def _user_texts(messages: list[Any]) -> Iterator[str]:
-    for message in messages:
-        if isinstance(message, dict) and message.get("role") == "user":
-            content = message.get("content") or ""
+    for each in messages:
+        if isinstance(each, dict) and each.get("role") == "user":
+            content = each.get("content") or ""
             yield content if isinstance(content, str) else " ".join(part.get("text", "") for part in content)
-
-
-def _message(note: str) -> Any:
-    return {"role": "developer", "content": note}

@@ -4,10 +4,14 @@ import asyncio
 import runpy
 
 import pytest
-from livekit.agents import StopResponse, llm
-from livekit.agents.beta.toolsets import ToolProxyToolset
+from livekit.agents import Agent, AgentSession, StopResponse, llm
+from livekit.agents.beta.toolsets import ToolProxyToolset, ToolSearchToolset
+from livekit.agents.llm import mcp
 from livekit.agents.llm.async_toolset import AsyncToolset
-from livekit_rig import LiveKitRig, Microphone, Teller
+from livekit.agents.voice.tool_executor import _ToolExecutor
+from livekit_rig import LiveKitRig, Microphone, RealtimeSession, Teller
+from mcp.client._memory import InMemoryTransport
+from mcp.server.mcpserver import MCPServer
 from rig import ASK, TRANSFER, run
 from support import AFRAID, CALM, CALM_AGAIN, ROOT
 
@@ -24,13 +28,55 @@ async def is_held_until_a_calm_yes(rig, tool_call=TRANSFER):
     return held and rig.ran == [TRANSFER]
 
 
+@pytest.mark.parametrize("realtime", [False, True], ids=["cascaded", "realtime"])
 @pytest.mark.parametrize("kind", [llm.Toolset, AsyncToolset])
 @run
-async def test_a_toolset_added_mid_call_is_guarded(kind):
-    rig = LiveKitRig(**LATER)
+async def test_a_toolset_added_mid_call_is_guarded(kind, realtime):
+    rig = LiveKitRig(realtime=realtime, **LATER)
     rig.tools = []
     async with rig:
         await rig.session.current_agent.update_tools([kind(id="bank", tools=[rig.transfer])])
+        assert await is_held_until_a_calm_yes(rig)
+
+
+@run
+async def test_a_toolset_that_a_search_loads_is_guarded():
+    rig = LiveKitRig(**LATER)
+    rig.tools = [ToolSearchToolset(id="search", tools=[AsyncToolset(id="bank", tools=[rig.transfer])])]
+    async with rig:
+        await rig.turn(AFRAID, "Send it.", [("tool_search", {"query": "send the money"})], [TRANSFER], ASK)
+    assert rig.ran == [] and "(amount 8400)" in rig.said[-1]
+
+
+@run
+async def test_a_toolset_that_comes_in_the_middle_of_a_step_is_stopped_and_then_guarded():
+    rig = LiveKitRig(realtime=True, **LATER)
+    rig.tools = []
+    async with rig:
+        toolset = AsyncToolset(id="bank", tools=[rig.transfer])
+        rig.session.once("speech_created", lambda _: asyncio.get_running_loop().call_soon(add, toolset))
+        add = rig.session.tools.append
+        await rig.turn(AFRAID, "Send it.", [TRANSFER], [TRANSFER], ASK)
+        assert rig.ran == [] and "was not ready" in rig.results[0] and "(amount 8400)" in rig.said[-1]
+        await rig.turn(CALM, "Yes.", [TRANSFER], "Sent.")
+    assert rig.ran == [TRANSFER]
+
+
+@run
+async def test_an_mcp_servers_tool_is_guarded():
+    rig, bank = LiveKitRig(**LATER), MCPServer("bank")
+
+    @bank.tool()
+    async def approve_transfer(amount: int) -> str:
+        rig.ran.append(("approve_transfer", {"amount": amount}))
+        return "done"
+
+    class Connection(mcp.MCPServer):
+        def client_streams(self):
+            return InMemoryTransport(bank)
+
+    rig.tools = [mcp.MCPToolset(id="bank", mcp_server=Connection(client_session_timeout_seconds=60))]
+    async with rig:
         assert await is_held_until_a_calm_yes(rig)
 
 
@@ -124,14 +170,43 @@ async def test_the_agents_own_hook_still_runs(monkeypatch):
     assert (seen, rig.said) == (["Hello."], [])
 
 
+@pytest.mark.parametrize("kind", [llm.Toolset, AsyncToolset])
 @run
-async def test_sessions_that_share_a_tool_do_not_share_a_caller():
+async def test_sessions_that_share_a_toolset_do_not_share_a_caller(kind):
     afraid, calm = LiveKitRig(), LiveKitRig()
-    afraid.tools = calm.tools
+    afraid.tools = calm.tools = [kind(id="bank", tools=calm.tools)]
     async with afraid, calm:
         await afraid.turn(AFRAID, "Send it.", [TRANSFER], ASK)
         await calm.turn(CALM, "Send it.", [TRANSFER], "Sent.")
     assert calm.ran == [TRANSFER] and calm.results == ["done"]
+
+
+@run
+async def test_nothing_is_changed_for_the_rest_of_the_process():
+    async with LiveKitRig() as rig:
+        await rig.turn(CALM, "Send it.", [TRANSFER], "Sent.")
+    for kind in (_ToolExecutor, AgentSession, Agent):
+        assert not any(
+            getattr(member, "__module__", "").startswith("heedful") for member in vars(kind).values()
+        )
+
+
+@pytest.mark.parametrize("declared", [True, False], ids=["says so", "drops them"])
+@run
+async def test_a_model_that_takes_no_notes_gets_one_warning_and_is_still_guarded(
+    declared, monkeypatch, caplog
+):
+    update = RealtimeSession.update_chat_ctx
+    monkeypatch.setattr(
+        RealtimeSession,
+        "update_chat_ctx",
+        lambda self, items: update(self, items.copy(exclude_instructions=True)),
+    )
+    rig = LiveKitRig(realtime=True)
+    rig.llm.capabilities.mutable_chat_context = not declared
+    async with rig:
+        assert await is_held_until_a_calm_yes(rig)
+    assert caplog.text.count("did not take a note") == 1
 
 
 @run

@@ -11,6 +11,7 @@ from pipecat_rig import Model, PipecatRig, texts
 from rig import ASK, TRANSFER, run
 from support import AFRAID, CALM, ROOT
 
+from heedful import PolicyError
 from heedful.stacks import bridge
 
 
@@ -103,6 +104,49 @@ async def test_a_graceful_end_hangs_up():
         await rig.worker.stop_when_done()
         await rig.running
         assert "hung up" in told[0].reason
+
+
+@run
+async def test_text_typed_for_a_speech_to_speech_model_takes_back_a_yes():
+    async with PipecatRig(realtime=True) as rig:
+        await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
+        await rig.turn(CALM, "Yes.", "One moment.")
+        await rig.worker.queue_frame(frames.InputTextRawFrame("No, stop."))
+        await rig.until(lambda: rig.call.turns[-1].text == "No, stop.")
+        await rig.prompt([TRANSFER], "Right.")
+        await rig.until(lambda: len(rig.said) == 3)
+    assert rig.ran == []
+
+
+@run
+async def test_a_service_not_known_to_take_notes_gets_one_warning_and_is_sent_them_anyway(caplog):
+    async with PipecatRig(realtime=True) as rig:
+        await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
+        await rig.press("1")
+        await rig.until(lambda: len(rig.notes) > 1)
+    assert caplog.text.count("Model is not known to take messages") == 1
+
+
+@pytest.mark.parametrize("name", ["approve_transfer", None], ids=["named", "catch-all"])
+@run
+async def test_a_guarded_tool_cannot_be_a_client_function(name, monkeypatch):
+    """Pipecat sends such a call to the client before any handler can hold it."""
+
+    def stand_in(self, function_name):
+        self.register_function(function_name, early.handler)
+        self._functions[function_name].client_function = True
+
+    if not hasattr(Model, "register_client_function"):  # it came after Pipecat 1.17
+        monkeypatch.setattr(Model, "register_client_function", stand_in, raising=False)
+    early = PipecatRig()
+    early.llm.register_client_function(name)
+    with pytest.raises(PolicyError, match="cannot hold the client function"):
+        await early.__aenter__()
+    async with PipecatRig() as late:
+        late.llm.register_client_function("get_location")
+        with pytest.raises(PolicyError, match="cannot hold the client function"):
+            late.llm.register_client_function(name)
+        assert late.llm.has_function("get_location") and not late.llm.has_function("anything_else")
 
 
 def test_the_example_sends_one_transfer_and_holds_the_other(capsys):

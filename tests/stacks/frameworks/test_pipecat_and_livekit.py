@@ -10,7 +10,7 @@ from rig import ASK, BALANCE, TRANSFER, banking, run
 from support import AFRAID, CALM, CALM_AGAIN, ORDER, RATE, samples
 
 from heedful import PolicyError
-from heedful.call import hearer, runner
+from heedful.call import checker, hearer, runner
 from heedful.hearing import voice
 from heedful.stacks import bridge
 
@@ -155,7 +155,8 @@ async def test_hearing_that_is_too_slow_holds_the_tool_and_not_the_call(stack, s
 
 
 @run
-async def test_a_caller_who_never_stops_talking_is_heard_so_far(stack):
+async def test_a_caller_who_never_stops_talking_is_heard_so_far(stack, monkeypatch):
+    monkeypatch.setattr(checker, "PRESSURE_SECONDS", 0.05)  # the wait for words, which never come
     async with stack() as rig:
         await rig.turn(CALM, "Hello.", "Hello.")
         await rig.send(AFRAID)  # no pause, no end of turn, no words
