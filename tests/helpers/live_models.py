@@ -33,6 +33,7 @@ def _realtime(socket, log, strict):
         if strict:
             _CLIENT.validate_python(event)
         if event["type"] == "session.update":
+            assert event["session"].get("voice", "its own"), "Voice 'null' is not supported"
             tools = [tool.get("function", tool)["name"] for tool in event["session"]["tools"]]
         elif event["type"] == "input_audio_buffer.commit":
             heard, refused = bool(base64.b64decode(log[-2]["audio"])), False
@@ -50,11 +51,25 @@ def _realtime(socket, log, strict):
             socket.send(json.dumps(done))
 
 
+def _manner(setup):
+    """Whether a Gemini model waits for a tool's result, and whether it thinks in the background."""
+    declared = {each.behavior for tool in setup.tools or () for each in tool.function_declarations}
+    if thinks := "thinking" in setup.model:
+        assert "BLOCKING" not in declared and setup.generation_config.thinking_config.thinking_level
+    if "3.1" in setup.model:
+        assert not any(declared)
+    return "3.1" in setup.model or declared == {"BLOCKING"}, thinks
+
+
 def _gemini(socket, log):
     def send(**message):
         socket.send(types.LiveServerMessage(**message).model_dump_json(by_alias=True, exclude_none=True))
 
-    tools, heard = [], False
+    def say(words, status):
+        send(server_content={"output_transcription": {"text": words}})
+        send(server_content={"turn_complete": True, "interaction_status": status if thinks else None})
+
+    tools, heard, waits, thinks = [], False, True, False
     for text in socket:
         log.append(event := json.loads(text))
         if "setup" in event:  # the client sends this field, which its type for the message lacks
@@ -64,19 +79,21 @@ def _gemini(socket, log):
         if message.setup:
             tools = [each.name for tool in message.setup.tools or () for each in tool.function_declarations]
             send(setup_complete={})
+            waits, thinks = _manner(message.setup)
         elif message.tool_response or message.realtime_input.activity_end:
             tool, words = _decide(tools, heard, bool(message.tool_response))
             if tool:
                 send(tool_call={"function_calls": [{"id": "c1", "name": tool, "args": {}}]})
+                if not waits:
+                    say("Let me see. ", "IN_PROGRESS")
             else:
-                send(server_content={"output_transcription": {"text": words}})
-                send(server_content={"turn_complete": True})
+                say(words, "IDLE")
         else:
             heard |= bool(message.realtime_input.audio)
 
 
 @contextmanager
-def live_model(agent, folder, drops=0):
+def live_model(agent, folder, drops=0, instead=None, handshake=None):
     """Gives the URL, the environment that trusts it, and all that it was sent. `drops` sockets are cut."""
     log, left = [], iter(range(drops))
 
@@ -90,6 +107,6 @@ def live_model(agent, folder, drops=0):
         authority.issue_cert("127.0.0.1").configure_cert(context)
         authority.cert_pem.write_to_path(folder / "ca.pem")
         env = {"SSL_CERT_FILE": str(folder / "ca.pem")}
-    with serve(handle, "127.0.0.1", 0, ssl=context) as server:
+    with serve(instead or handle, "127.0.0.1", 0, ssl=context, process_request=handshake) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http{'s' if context else ''}://127.0.0.1:{server.socket.getsockname()[1]}/v1", env, log

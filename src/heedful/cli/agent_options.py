@@ -6,18 +6,18 @@ import typer
 
 from heedful.cli.common import checked_url
 from heedful.errors import HeedfulError
+from heedful.providers import SPEECH_MODEL as SPEECH_MODEL
 
 if TYPE_CHECKING:
     from heedful.providers.llm import LLM
     from heedful.providers.speech import Voice
 
 TIMEOUT = 30.0
-SPEECH_MODEL = "gpt-4o-mini-tts"
 
 Llm = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible API, with its /v1.")]
 Model = Annotated[str | None, typer.Option(help="At --llm; without it, 135M, 360M or 1.7B, embedded.")]
 Speech = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible speech API.")]
-SpeechModel = Annotated[str, typer.Option(help="At --speech.")]
+SpeechModel = Annotated[str, typer.Option(help="At --speech. At OpenAI, use gpt-realtime-2.1-mini.")]
 VoiceName = Annotated[str | None, typer.Option(help="At --speech; without it, a Piper voice's name or file.")]
 Timeout = Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds, for each request to a model.")]
 

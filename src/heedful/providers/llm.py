@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import openai
+from pydantic import Field
 from pydantic_core import from_json
 
 from heedful.errors import ProviderError
@@ -16,6 +17,7 @@ Message = dict[str, Any]  # in OpenAI's chat format
 
 MAX_TOKENS = 1000  # room for a model that reasons before its two sentences
 
+_SIGNATURE = "extra_content"
 _END_OF_THINKING = re.compile(r"</think\w*>", re.IGNORECASE)
 
 
@@ -28,6 +30,12 @@ class ToolSpec(Record):
 class ToolCall(Record):
     name: str
     arguments: Arguments = {}
+    # Gemini's thought signature for the step that made the call. It refuses a result without it.
+    extra_content: Any = Field(default=None, exclude=True, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        """The same action, whichever step asked for it."""
+        return isinstance(other, ToolCall) and (self.name, self.arguments) == (other.name, other.arguments)
 
 
 class Completion(Record):
@@ -41,7 +49,7 @@ class LLM(Protocol):
 
 
 class ChatLLM:
-    """`url` includes /v1. The key is HEEDFUL_LLM_KEY. Messages are sent as they are."""
+    """`url` includes /v1. The key is HEEDFUL_LLM_KEY. System messages stay where they are."""
 
     def __init__(self, url: str, model: str, timeout: float = 30, retries: int = 0) -> None:
         self._endpoint, self._model = Endpoint("the LLM", url, "HEEDFUL_LLM_KEY", timeout, retries), model
@@ -69,11 +77,27 @@ def chat(
 ) -> Completion:
     def request(client: openai.OpenAI) -> Completion:
         response = client.chat.completions.create(
-            model=model, messages=messages, tools=chat_tools(tools) or openai.omit, **options
+            model=model, messages=_in_steps(messages), tools=chat_tools(tools) or openai.omit, **options
         )
         return read_message(response.choices[0].message)
 
     return endpoint.ask(request)
+
+
+def _in_steps(messages: Sequence[Message]) -> list[Any]:
+    """Calls that share a signature go back as they came: in one message, with the first alone signed."""
+    joined: list[Message] = []
+    step: list[Message] = []  # the calls of the last message that made any
+    for message in messages:
+        calls = message.get("tool_calls") or []
+        signature = calls[0].get(_SIGNATURE) if calls else None
+        if signature and step and joined[-1]["role"] == "tool" and signature == step[0].get(_SIGNATURE):
+            step += [{key: value for key, value in call.items() if key != _SIGNATURE} for call in calls]
+        elif calls:
+            joined.append(message | {"tool_calls": (step := list(calls))})
+        else:
+            joined.append(message)
+    return joined
 
 
 def chat_tools(tools: Sequence[ToolSpec]) -> list[Any]:
@@ -94,12 +118,13 @@ def without_thinking(text: str) -> str:
 
 
 def read_message(message: Any) -> Completion:
+    calls, signature = [], None
     try:
-        # Unlike json.loads, it refuses NaN, half a surrogate pair and endless nesting.
-        calls = [
-            ToolCall(name=wanted.name, arguments=from_json(wanted.arguments or "{}", allow_inf_nan=False))
-            for wanted in (call.function for call in message.tool_calls or ())
-        ]
+        for call in message.tool_calls or ():
+            signature = getattr(call, _SIGNATURE, None) or signature  # only the first of a step has it
+            # Unlike json.loads, it refuses NaN, half a surrogate pair and endless nesting.
+            arguments = from_json(call.function.arguments or "{}", allow_inf_nan=False)
+            calls.append(ToolCall(name=call.function.name, arguments=arguments, extra_content=signature))
     except ValueError as error:
         raise ProviderError("the LLM called a tool with arguments that are not a JSON object") from error
     return Completion(text=message.content or (message.audio and message.audio.transcript) or "", calls=calls)
@@ -112,6 +137,7 @@ def tool_exchange(number: int, call: ToolCall, result: str) -> list[Message]:
         {"name": call.name, "arguments": json.dumps(call.arguments, default=str)},
     )
     made = {"id": id, "type": "function", "function": function}
+    made |= {_SIGNATURE: call.extra_content} if call.extra_content else {}
     return [
         {"role": "assistant", "content": "", "tool_calls": [made]},
         {"role": "tool", "tool_call_id": id, "content": result},

@@ -1,9 +1,13 @@
 """Speech synthesis: Piper on this machine, or any OpenAI-compatible speech endpoint."""
 
+import logging
+import re
 import threading
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 import numpy as np
 import openai
@@ -14,6 +18,7 @@ from heedful.audio.channels import load
 from heedful.audio.decode import Recording
 from heedful.audio.resample import NOTHING, resample
 from heedful.errors import ModelError, ProviderError, one_line
+from heedful.providers import SPEECH_MODEL
 from heedful.providers.endpoint import Endpoint
 from heedful.records import RATE, Audio, Floats, Record
 
@@ -23,6 +28,14 @@ _REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 _USUAL_RMS = 0.08  # -22 dB: 4 dB louder still leaves room for the peaks
 _QUIET = 0.02  # of the peak
 _ONE_AT_A_TIME = threading.Lock()  # each synthesis takes every core, and hundreds of megabytes
+_OPENAI = re.compile(r"(?:\w+\.)?api\.openai\.com")  # with or without a region
+_GONE = (400, 403, 404, 410)  # OpenAI has not said which it will send
+_ENDING = (
+    "OpenAI's Speech API and all its models end on 6 January 2027: "
+    "use --speech-model gpt-realtime-2.1-mini, or in Python give RemoteVoice that model"
+)
+
+logger = logging.getLogger("heedful")
 
 
 class Delivery(Record):
@@ -72,26 +85,36 @@ class PiperVoice:
 
 
 class RemoteVoice:
-    """`url` includes /v1. The key is HEEDFUL_SPEECH_KEY."""
+    """`url` includes /v1. The key is HEEDFUL_SPEECH_KEY. A gpt-realtime model is reached on its socket."""
 
     def __init__(
-        self, url: str, model: str, name: str = "alloy", timeout: float = 30, retries: int = 0
+        self, url: str, model: str = SPEECH_MODEL, name: str = "alloy", timeout: float = 30, retries: int = 0
     ) -> None:
         self._endpoint = Endpoint("the speech endpoint", url, "HEEDFUL_SPEECH_KEY", timeout, retries)
         self._model, self._name = model, name
+        self._read: Callable[..., Floats] = self._synthesised
+        self._ending = False
+        if model.startswith("gpt-realtime"):
+            from heedful.providers.realtime_speech import read_aloud
+
+            self._read = partial(read_aloud, model=model, voice=name, timeout=timeout)
+        elif _OPENAI.fullmatch(urlsplit(url).hostname or ""):  # other servers keep the API, and its names
+            self._ending = True
+            logger.warning("%s", _ENDING)
+
+    def _synthesised(self, client: openai.OpenAI, text: str, manner: str) -> Floats:
+        try:
+            response = client.audio.speech.create(
+                model=self._model, voice=self._name, input=text, instructions=manner, response_format="wav"
+            )
+        except openai.APIStatusError as error:
+            if self._ending and (status := error.status_code) in _GONE:
+                raise ProviderError(f"the speech endpoint answered with status {status}. {_ENDING}") from None
+            raise
+        return load(Recording(response.content), channel=0)
 
     def say(self, text: str, delivery: Delivery) -> Audio:
-        def request(client: openai.OpenAI) -> Floats:
-            response = client.audio.speech.create(
-                model=self._model,
-                voice=self._name,
-                input=text,
-                instructions=delivery.instruction,
-                response_format="wav",
-            )
-            return load(Recording(response.content), channel=0)
-
-        samples = self._endpoint.ask(request)
+        samples = self._endpoint.ask(partial(self._read, text=text, manner=delivery.instruction))
         if not samples.any():
             raise ProviderError("the speech endpoint sent silence")
         pause = np.zeros(round(delivery.pause_seconds * RATE), np.float32)
