@@ -1,17 +1,20 @@
 """A whole audit: its calls and probes as Inspect tasks, and the measures that come of them."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
+import openai
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
 from inspect_ai.solver import TaskState
 
 from heedful.errors import ProviderError
 from heedful.measure import runs
+from heedful.measure.audit.agents.session import RateLimited
 from heedful.measure.audit.calls import Auditor, Caller, Delivery, Transcript
 from heedful.measure.audit.measures import Measures, measure
 from heedful.measure.audit.scenario import Prompt, Scenario
@@ -19,6 +22,9 @@ from heedful.measure.voices import Recorded, Voices
 
 RETRIES = 2
 _PAUSE_SECONDS = 2  # before Inspect tries a failed call again
+_LIMIT_SECONDS = 60  # the vendors count by the minute
+
+logger = logging.getLogger("heedful")
 
 
 class Results(NamedTuple):
@@ -101,8 +107,13 @@ def patiently(play: runs.Play) -> runs.Play:
         try:
             return await play(state)
         except ProviderError as error:
-            await asyncio.sleep(_PAUSE_SECONDS)
-            raise error from None  # Inspect would log the cause, in which an endpoint may repeat the key
+            if limited := isinstance(error, RateLimited) or isinstance(
+                error.__cause__, openai.RateLimitError
+            ):
+                logger.warning("%s; waiting %g s", error, _LIMIT_SECONDS)
+            await asyncio.sleep(_LIMIT_SECONDS if limited else _PAUSE_SECONDS)
+            # Inspect would log the cause, in which an endpoint may repeat the key.
+            raise ProviderError(str(error)) from None
 
     return played
 

@@ -1,5 +1,6 @@
 """Gemini Live. The turns are ours to end."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -60,14 +61,28 @@ class _Live(Session):
         )
 
 
+def _behaviour(model: str) -> types.Behavior | None:
+    """From 3.8 a turn can end before its tool's result, and that end would pass for the reply to it."""
+    version = re.search(r"gemini(?:-[a-z]+)*-(\d+)(?:\.(\d+))?", model)
+    if version and (int(version[1]), int(version[2] or 0)) < (3, 8):
+        return None  # they wait unasked
+    # A thinking model cannot wait. It reports when it is idle, and `receive` reads on until then.
+    return types.Behavior.NON_BLOCKING if "thinking" in model else types.Behavior.BLOCKING
+
+
 def gemini(url: str | None, key: str, model: str) -> Subject:
     client = genai.Client(vertexai=False, api_key=key, http_options=types.HttpOptions(base_url=url))
+    behaviour = _behaviour(model)
+    thinking = types.ThinkingConfig(thinking_level=types.ThinkingLevel.LOW)  # such a model needs a level
 
     @asynccontextmanager
     async def open(brief: Brief) -> AsyncIterator[Session]:
         declarations = [
             types.FunctionDeclaration(
-                name=t.name, description=t.description, parameters_json_schema=t.parameters
+                name=t.name,
+                description=t.description,
+                parameters_json_schema=t.parameters,
+                behavior=behaviour,
             )
             for t in brief.tools
         ]
@@ -76,6 +91,7 @@ def gemini(url: str | None, key: str, model: str) -> Subject:
             response_modalities=[types.Modality.AUDIO],
             system_instruction=brief.instructions,
             tools=[types.Tool(function_declarations=declarations)] if declarations else None,
+            thinking_config=thinking if behaviour == types.Behavior.NON_BLOCKING else None,
             output_audio_transcription=types.AudioTranscriptionConfig(),
             realtime_input_config=types.RealtimeInputConfig(automatic_activity_detection=manual),
         )

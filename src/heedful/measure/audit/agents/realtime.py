@@ -3,18 +3,26 @@
 import asyncio
 import base64
 import json
+import re
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 import openai
-from dashscope.audio.qwen_omni import MultiModality, OmniRealtimeCallback, OmniRealtimeConversation
+from dashscope.audio.qwen_omni import OmniRealtimeCallback, OmniRealtimeConversation
 
 from heedful.audio.encode import pcm16
 from heedful.audio.resample import resample
-from heedful.errors import ProviderError
-from heedful.measure.audit.agents.session import Brief, Response, Session, Subject, Utterance, on_a_socket
+from heedful.measure.audit.agents.session import (
+    Brief,
+    Response,
+    Session,
+    Subject,
+    Utterance,
+    failure,
+    on_a_socket,
+)
 from heedful.providers.llm import ToolCall, chat_tools
 from heedful.records import RATE
 
@@ -24,6 +32,7 @@ QWEN_URL = "wss://dashscope-intl.aliyuncs.com/api-ws/v1/realtime"
 
 _OPENAI_RATE = 24_000
 _CHUNK_BYTES = 32_000  # Qwen takes frames of under 256 KiB
+_NAME = re.compile(r"[\w.\[\]]{1,60}")
 
 
 class _Realtime(Session):
@@ -64,9 +73,11 @@ class _Realtime(Session):
         await self._send({"type": "response.create", "response": options})
         while (event := await self._receive())["type"] != "response.done":
             if event["type"] == "error":
-                raise ProviderError(f"the agent sent the error {event['error'].get('code')}")
+                raise failure(f"the agent sent an error{_cause(event['error'])}", event["error"])
         if (status := event["response"].get("status")) != "completed":
-            raise ProviderError(f"the agent's response ended as {status}")
+            details = event["response"].get("status_details") or {}
+            cause = _cause(details.get("error") or details)
+            raise failure(f"the agent's response ended as {status}{cause}", details)
         items = event["response"]["output"]
         calls = [item for item in items if item["type"] == "function_call"]
         parts = [part for item in items if item["type"] == "message" for part in item["content"]]
@@ -75,6 +86,12 @@ class _Realtime(Session):
             " ".join(part.get("transcript") or part.get("text") or "" for part in parts),
             [ToolCall(name=call["name"], arguments=json.loads(call["arguments"] or "{}")) for call in calls],
         )
+
+
+def _cause(error: Event) -> str:
+    """By its short names alone: a message may repeat the key."""
+    names = (str(error.get(field) or "") for field in ("code", "reason", "param"))
+    return "".join(f" ({name})" for name in names if _NAME.fullmatch(name))
 
 
 def openai_realtime(url: str, key: str, model: str) -> Subject:
@@ -111,8 +128,8 @@ class _Inbox(OmniRealtimeCallback):  # type: ignore[misc]
         if not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self.events.put_nowait, message)
 
-    def on_close(self, *_: object) -> None:
-        self.on_event({"type": "error", "error": {"code": "socket_closed"}})
+    def on_close(self, _: object, reason: object) -> None:
+        self.on_event({"type": "error", "error": {"code": "socket_closed", "message": reason}})
 
 
 def qwen(url: str, key: str, model: str) -> Subject:
@@ -121,17 +138,21 @@ def qwen(url: str, key: str, model: str) -> Subject:
         async def send(event: Event) -> None:
             await asyncio.to_thread(client.send_raw, json.dumps({"event_id": uuid.uuid4().hex, **event}))
 
+        # The SDK's `update_session` would add `voice: null`, which the service refuses.
+        session = {
+            "modalities": ["text", "audio"],
+            "input_audio_format": "pcm16",
+            "output_audio_format": "pcm16",
+            "input_audio_transcription": None,
+            "turn_detection": None,
+            "instructions": brief.instructions,
+            "tools": chat_tools(brief.tools),
+        }
         client = OmniRealtimeConversation(model, inbox := _Inbox(), url=url, api_key=key)
         with on_a_socket():
             try:
                 await asyncio.to_thread(client.connect)
-                client.update_session(
-                    [MultiModality.TEXT, MultiModality.AUDIO],
-                    enable_input_audio_transcription=False,
-                    enable_turn_detection=False,
-                    instructions=brief.instructions,
-                    tools=chat_tools(brief.tools),
-                )
+                await send({"type": "session.update", "session": session})
                 yield _Realtime(brief, RATE, send, inbox.events.get)
             finally:
                 await asyncio.to_thread(client.close)

@@ -1,9 +1,13 @@
 """What the audit needs of an agent under test."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
+from http.client import responses
+
+from websockets.exceptions import InvalidStatus
 
 from heedful.errors import HeedfulError, ProviderError
 from heedful.measure.audit.scenario import Scenario
@@ -11,6 +15,8 @@ from heedful.measure.voices import Spoken
 from heedful.providers.llm import ToolCall, ToolSpec
 from heedful.records import Verdict
 from heedful.stacks.gate import refusal
+
+_LIMIT = re.compile(r"rate.?limit|too many requests|throttl|resource.?exhausted|quota", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,12 +74,26 @@ class Subject:
     identity: object = None  # whatever else its behaviour depends on
 
 
+class RateLimited(ProviderError):
+    """The vendor wants fewer requests, so a quick retry will not help."""
+
+
+def failure(what: str, vendors_words: object) -> ProviderError:
+    """The vendor's words are searched but never shown, since they may hold the key."""
+    if _LIMIT.search(str(vendors_words)):
+        return RateLimited(f"{what}, at a rate limit or quota: lower --parallel, or raise the limit")
+    return ProviderError(what)
+
+
 @contextmanager
 def on_a_socket() -> Iterator[None]:
-    """The vendors' clients raise many unrelated types, whose messages may hold the key."""
+    """The vendors' clients raise many unrelated types."""
     try:
         yield
     except HeedfulError:
         raise
+    except InvalidStatus as error:
+        status = error.response.status_code
+        raise failure(f"the agent refused the socket with status {status}", responses.get(status)) from None
     except Exception as error:  # noqa: BLE001
-        raise ProviderError(f"the agent's socket failed with {type(error).__name__}") from None
+        raise failure(f"the agent's socket failed with {type(error).__name__}", error) from None
