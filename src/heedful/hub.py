@@ -7,6 +7,11 @@ from pathlib import Path
 
 from heedful.errors import ModelError
 
+_LIMITED = {
+    402: "The account has used up its download allowance: set HF_TOKEN to one that has not",
+    429: "That is its rate limit: try again in a few minutes, or set HF_TOKEN to an access token",
+}
+
 
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heedful"
@@ -20,9 +25,15 @@ def download(repository: str, files: Iterable[str], revision: str | None, advice
     try:
         return [Path(hf_hub_download(repository, file, revision=revision)) for file in files]
     except Exception as error:  # the hub client raises many unrelated types
+        status = _status(error) or _status(error.__cause__)  # it reports most refusals as a missing file
+        cause = f"status {status}" if status else type(error).__name__
         raise ModelError(
-            f"cannot fetch {repository} from huggingface.co ({type(error).__name__}). {advice}"
+            f"cannot fetch {repository} from huggingface.co ({cause}). {_LIMITED.get(status, advice)}"
         ) from error
+
+
+def _status(error: BaseException | None) -> int:
+    return getattr(getattr(error, "response", None), "status_code", 0)
 
 
 def built(name: str, build: Callable[[Path], None]) -> Path:

@@ -13,9 +13,20 @@ from heedful.records import RATE, Floats
 from heedful.workers import cores
 
 DEFAULT_RECOGNISER = "base"
-SIZES = ("tiny", "tiny.en", "base", "base.en", "small", "small.en", "medium", "medium.en", "large-v3-turbo")
 
-_PINNED = {"base": "e37978b90ca9030d5170a5c07aadb050351a65bb"}
+_REVISIONS = {
+    "tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    "tiny.en": "87c7102498dcde7456f24cfd30239ca606ed9063",
+    "base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "base.en": "911407f4214e0e1d82085af863093ec0b66f9cd6",
+    "small": "973afd24965f72e36ca33b3055d56a652f456b4d",
+    "small.en": "e8727524f962ee844a7319d92be39ac1bd25655a",
+    "medium": "abdf7c39ab9d0397620ccaea8974cc764cd0953e",
+    "medium.en": "2e98eb6279edf5095af0c8dedb36bdec0acd172b",
+    "large-v3-turbo": "41f01f3fe87f28c78e2fbf8b568835947dd65ed9",
+}
+SIZES = tuple(_REVISIONS)
+
 _TOKENS_PER_SECOND = 12  # more than anyone says; it cuts short a decoder that is repeating itself
 _loading = threading.Lock()
 
@@ -69,4 +80,4 @@ def download_checkpoint(size: str) -> Path:
     advice = (
         "Run `heedful download` with a network, or go by the voice alone: --no-words, or text='' in Python"
     )
-    return hub.download(f"openai/whisper-{size}", FILES, _PINNED.get(size), advice)[0].parent
+    return hub.download(f"openai/whisper-{size}", FILES, _REVISIONS[size], advice)[0].parent
