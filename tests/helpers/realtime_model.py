@@ -147,6 +147,7 @@ class Model:
         if self.active and not aside:
             return await self.error(event, "conversation_already_has_active_response")
         response = {"id": new_id("resp"), "conversation_id": None if aside else "conv_1", "output": []}
+        response["audio"] = event.get("response", {}).get("audio")
         self.active, self.cancelled = self.active if aside else response, False
         self.contexts.append(list(self.items))
         await self.send("response.created", response={**response, "status": "in_progress"})

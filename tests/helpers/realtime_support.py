@@ -101,7 +101,7 @@ class Proxy:
 
     def connect(self, key="sk-client", **options):
         client = _client().with_options(api_key=key, websocket_base_url=f"ws://{self.address}/v1")
-        return client.realtime.connect(model="gpt-realtime", **options)
+        return client.realtime.connect(model="gpt-realtime-2.1", **options)
 
     @asynccontextmanager
     async def call(self, key="sk-client", **audio_input):

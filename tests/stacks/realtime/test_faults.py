@@ -34,10 +34,10 @@ async def closing(phone):
 
 
 async def test_tools_that_the_provider_runs_are_refused_if_they_could_be_guarded_ones(proxy):
-    filters = [None, [], [TOOL], {"tool_names": ["look_up", TOOL]}, {"read_only": True}]
+    filters = [None, [], [TOOL], {"tool_names": ["look_up", TOOL]}, {"read_only": True}, [f"bank.{TOOL}"]]
     async with proxy.call() as phone:
         for allowed in filters:
-            tools = [{**MCP, "allowed_tools": allowed}]
+            tools = [{**MCP, "allowed_tools": allowed, "require_approval": "always"}]
             await phone.connection.session.update(session={"type": "realtime", "tools": tools}, event_id="a")
             await phone.connection.response.create(response={"tools": tools}, event_id="b")
             for cause in "ab":
@@ -162,7 +162,7 @@ async def test_a_refused_handshake_passes_as_it_is_and_no_redirect_is_followed(s
         answer = await denial(proxy)
     assert (answer.status_code, json.loads(answer.body)) == (status, {"error": {"code": "no"}})
     assert answer.headers["retry-after"] == "7" and "location" not in answer.headers
-    assert paths == ["/v1/realtime?model=gpt-realtime"]
+    assert paths == ["/v1/realtime?model=gpt-realtime-2.1"]
 
 
 async def test_it_says_when_there_is_no_upstream_to_be_had():

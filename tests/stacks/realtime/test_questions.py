@@ -64,6 +64,25 @@ async def test_a_question_counts_once_it_has_had_time_to_play(proxy, monkeypatch
         assert await phone.turn(CALM, Tool()) == [TOOL]
 
 
+async def test_a_response_is_timed_by_its_own_format_though_another_overlaps_it(proxy, monkeypatch):
+    cut = []
+    monkeypatch.setattr(Call, "agent_said", lambda _, text, interrupted=False: cut.append(interrupted))
+    go_on, mulaw = asyncio.Event(), {"audio": {"output": {"format": {"type": "audio/pcmu"}}}}
+    async with proxy.call(turn_detection=None) as phone:
+        phone.model.script.extend([[go_on, Say(seconds=5)], []])  # as mu-law, it lasts 30 s
+        await phone.connection.response.create(response=mulaw)
+        await phone.until("response.created")
+        await phone.connection.response.create(response={"conversation": "none"})
+        await phone.response()
+        go_on.set()
+        (item,) = (await phone.response())["output"]
+        await phone.connection.conversation.item.truncate(
+            item_id=item["id"], content_index=0, audio_end_ms=10_000
+        )
+        await phone.until("conversation.item.truncated")
+        assert cut and all(cut)
+
+
 @pytest.mark.parametrize(
     ("turned_on", "words", "calls"),
     [

@@ -85,11 +85,11 @@ class Conversation:
                 if event["item_id"] == self._detected and self._session.relay_responds:
                     self._responses.answer_caller()
             case "response.output_audio.delta" | "response.audio.delta":
-                self._playback.audio(event["delta"])
+                self._playback.audio(event.get("response_id"), event["delta"])
             case "response.output_item.added" if event["item"].get("type") == "mcp_call":
                 # It came by a way that we cannot see, such as a stored prompt. All we can do is cut it short.
                 if self._call.policy.guards(name := event["item"]["name"]) and not self._call.shadow:
-                    raise DataError(f"the provider began to run {name}, where heedful cannot hold it")
+                    raise DataError(f"the provider began to run {name}, where this proxy cannot hold it")
             case "response.created":
                 self._responses.started(event["response"])
                 self._playback.started(event["response"])

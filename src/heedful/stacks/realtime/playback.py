@@ -1,38 +1,48 @@
 """Telling the Call what the agent said, once the client has played it."""
 
 import asyncio
+from dataclasses import dataclass
 
 from heedful.call import Call
 from heedful.stacks.realtime.events import Json, objects
-from heedful.stacks.realtime.session import Session
+from heedful.stacks.realtime.session import Format, Session
 
 _TAIL_SECONDS = 0.3  # a cut this near the end loses only silence
+
+
+@dataclass
+class _Sound:
+    """Of one response."""
+
+    format: Format
+    seconds: float = 0.0
 
 
 class Playback:
     """The model speaks faster than real time, so `response.done` comes long before the last word."""
 
     def __init__(self, call: Call, session: Session) -> None:
-        self._call, self._session, self._format = call, session, session.output
+        self._call, self._session = call, session
         self._loop = asyncio.get_running_loop()
         self._ends_at = 0.0  # when the client will have played all the audio that it has
-        self._seconds = 0.0  # of audio in the latest response
+        self._running: dict[object, _Sound] = {}  # by response, since they can overlap
+        self._latest = _Sound(session.output)
         self._playing: list[tuple[asyncio.TimerHandle, str]] = []
 
     def started(self, response: Json) -> None:
-        self._format, self._seconds = self._session.output_of(response), 0.0
+        self._latest = self._running[response["id"]] = _Sound(self._session.output_of(response))
 
-    def audio(self, delta: str) -> None:
-        seconds = self._format.seconds(len(delta) * 3 / 4)  # base64
-        self._ends_at, self._seconds = (
-            max(self._ends_at, self._loop.time()) + seconds,
-            self._seconds + seconds,
-        )
+    def audio(self, response_id: object, delta: str) -> None:
+        self._latest = self._running.get(response_id, self._latest)
+        seconds = self._latest.format.seconds(len(delta) * 3 / 4)  # base64
+        self._latest.seconds += seconds
+        self._ends_at = max(self._ends_at, self._loop.time()) + seconds
 
     def done(self, response: Json, in_conversation: bool) -> None:
+        sound = self._running.pop(response["id"], self._latest)
         parts = [part for item in objects(response, "output") for part in objects(item, "content")]
         text = " ".join(str(part.get("transcript") or part.get("text") or "") for part in parts).strip()
-        if not (self._seconds or (text and in_conversation)):
+        if not (sound.seconds or (text and in_conversation)):
             return
         if response.get("status") != "completed" or not text:  # sound with no words may have asked anything
             self._call.agent_said(text, interrupted=True)
@@ -43,7 +53,8 @@ class Playback:
 
     def truncated(self, end_ms: object) -> None:
         """The client may be further behind than we took it to be."""
-        if not (isinstance(end_ms, int | float) and end_ms / 1000 >= self._seconds - _TAIL_SECONDS > 0):
+        last_word = self._latest.seconds - _TAIL_SECONDS
+        if not (isinstance(end_ms, int | float) and end_ms / 1000 >= last_word > 0):
             self.interrupted()
             self._call.agent_said("", interrupted=True)
 
