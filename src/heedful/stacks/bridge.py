@@ -29,12 +29,12 @@ class Bridge:
         self._ending: asyncio.Task[Any] | None = None
         self._replying = False  # to a key
 
-    def feed(self, pcm: bytes, rate: int, channels: int) -> None:
-        """One frame of the caller's 16-bit audio."""
+    def feed(self, pcm: bytes, rate: int, channels: int, encoding: str = "pcm16") -> None:
+        """One frame of the caller's audio. Only 16-bit audio may have several channels."""
         try:
             if channels > 1:
                 pcm = np.frombuffer(pcm, "<i2").reshape(-1, channels).mean(axis=1).astype("<i2").tobytes()
-            self.spawn(self.call.afeed(pcm, rate=rate, encoding="pcm16"))
+            self.spawn(self.call.afeed(pcm, rate=rate, encoding=encoding))
         except (AudioError, ValueError):
             self.call.lost()
             logger.exception("cannot read the audio of call %s", self.call.id)
@@ -84,6 +84,10 @@ class Bridge:
 
     def hang_up(self) -> asyncio.Task[Any]:
         return self.spawn(self.call.ahang_up())
+
+    async def close(self) -> None:
+        """Hang up, and give the last words time to be heard."""
+        await asyncio.wait([self.hang_up()], timeout=self.call.policy.hearing_seconds)
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """A fault is only logged here: Call has already counted that audio as lost."""
