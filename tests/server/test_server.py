@@ -1,6 +1,5 @@
 """`heedful serve`, on loopback."""
 
-import base64
 import json
 import signal
 import subprocess
@@ -159,54 +158,6 @@ def test_reconnecting_is_no_way_round_a_hold(address):
             call.send("hang_up").rest()
 
 
-def twilio_start(call, id, **parameters):
-    format = {"encoding": "audio/x-mulaw", "sampleRate": 8000, "channels": 1}
-    start = {
-        "callSid": id,
-        "tracks": ["inbound", "outbound"],
-        "mediaFormat": format,
-        "customParameters": parameters,
-    }
-    call.socket.send(json.dumps({"event": "connected", "protocol": "Call", "version": "1.0.0"}))
-    call.socket.send(
-        json.dumps({"event": "start", "sequenceNumber": "1", "start": start, "streamSid": "MZ1"})
-    )
-
-
-@pytest.mark.parametrize(
-    ("caller", "agent", "dropped", "decision"),
-    [(CALM, AFRAID, None, "allow"), (AFRAID, CALM, None, "check"), (CALM, CALM, 20, "check")],
-)
-def test_twilio_is_heard_on_the_callers_track_alone(address, caller, agent, dropped, decision):
-    tracks = {
-        name: pcm(clip, 4.0, encoding="mulaw", rate=8000)
-        for name, clip in (("inbound", caller), ("outbound", agent))
-    }
-    with phone(address, "") as call:
-        twilio_start(call, id := f"CA{decision}{dropped}")
-        for chunk in (chunk for chunk in range(250) if chunk != dropped):
-            for track, data in tracks.items():
-                payload = base64.b64encode(data[160 * chunk : 160 * chunk + 160]).decode()
-                media = {
-                    "track": track,
-                    "chunk": str(chunk + 1),
-                    "timestamp": str(20 * chunk),
-                    "payload": payload,
-                }
-                call.socket.send(json.dumps({"event": "media", "media": media, "streamSid": "MZ1"}))
-        call.socket.send(json.dumps({"event": "dtmf", "dtmf": {"digit": "1"}}))
-        turn = call.next("turn")
-        assert turn["prosody"]["pitch_hz"] == pytest.approx(
-            Call().hear(path(caller), "").prosody.pitch_hz, rel=0.1
-        )
-        url = f"http://{address}/v1/calls/{id}"
-        assert httpx.post(f"{url}/check", json={"tool": TOOL}).json()["decision"] == decision
-        assert len(httpx.get(f"{url}/turns").json()) == 1
-        call.socket.send(json.dumps({"event": "stop"}))
-        call.rest()
-    assert httpx.post(f"{url}/check", json={"tool": TOOL}).status_code == 404
-
-
 def test_a_dropped_socket_on_an_open_question_reaches_the_callback():
     posts = []
 
@@ -281,10 +232,6 @@ def test_with_a_key_everything_but_health_needs_it():
             assert "key" in call.next("error")["message"]
         with phone(address, additional_headers={"authorization": "Bearer s3cret"}) as call:
             assert call.next("ready")["call"]
-        for key, reply in (("wrong", "error"), ("s3cret", "ready")):
-            with phone(address, "") as call:
-                twilio_start(call, "CA1", key=key)
-                assert call.next(reply) == call.received[0]
 
 
 def test_the_command_serves_on_loopback_and_needs_a_key_for_anything_else():

@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import WebSocket, WebSocketDisconnect
+from pydantic import BaseModel, Field
 
+from heedful.call.hearer import Words
 from heedful.call.resumable import ResumableCall
 from heedful.errors import DataError, HeedfulError
 from heedful.records import Answer, Turn
@@ -18,6 +20,7 @@ from heedful.server.messages import (
     EndTurn,
     Facts,
     Language,
+    LanguageCode,
     Message,
     Press,
     Signal,
@@ -30,6 +33,16 @@ logger = logging.getLogger("heedful")
 MAX_WAITING_CHUNKS = 100  # past this, or after a large chunk, a sender faster than the hearing waits
 LARGE_CHUNK_BYTES = 16_000
 MAX_OPEN_CHECKS = 64
+
+
+class Options(BaseModel):
+    """The socket's query. It is read after the handshake, where a mistake can be explained."""
+
+    rate: int | None = None
+    encoding: str = "pcm16"
+    words: Words | None = None
+    language: LanguageCode | None = None
+    id: Annotated[str | None, Field(max_length=200)] = None
 
 
 class SocketCall:
@@ -120,6 +133,18 @@ class SocketCall:
             elif turn is before[index]:
                 continue
             await send(self._socket, "turn", index=index, **turn.model_dump())
+
+
+async def receive(socket: WebSocket, seconds: float) -> str | bytes:
+    """Raises `WebSocketDisconnect` once the client has gone."""
+    try:
+        async with asyncio.timeout(seconds):
+            frame = await socket.receive()
+    except TimeoutError:
+        raise DataError(f"nothing arrived for {seconds:g} s") from None
+    if frame["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect(frame["code"])
+    return frame["bytes"] if frame.get("bytes") is not None else frame["text"]
 
 
 async def send(socket: WebSocket, kind: str, **fields: object) -> None:
