@@ -183,8 +183,8 @@ class PipecatRig(Rig):
 
     async def type(self, text):
         message, turns = {"role": "user", "content": text}, len(self.call.turns)
-        await self.worker.queue_frame(frames.LLMMessagesAppendFrame([message], run_llm=True))
-        if self.realtime:
+        await self.worker.queue_frame(frames.LLMMessagesAppendFrame([message], run_llm=not self.realtime))
+        if self.realtime:  # only some releases pass the frame on to such a model
             await self.until(lambda: any(turn.text == text for turn in self.call.turns[turns:]))
             await self.respond()
 

@@ -167,7 +167,8 @@ class _Events:
                 added = history.add_message(role="user", content=f"<instructions>\n{note}\n</instructions>")
             else:
                 added = history.add_message(role="system", content=note)
-            if model.capabilities.mutable_chat_context:
+            appends = isinstance(model.realtime_model, llm.DuplexRealtimeAdapter)  # such as OpenAI Live
+            if model.capabilities.mutable_chat_context or appends:
                 await model.update_chat_ctx(history)
             if not model.chat_ctx.get_by_id(added.id) and not self._warned:
                 self._warned = True
