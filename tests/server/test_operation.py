@@ -134,6 +134,7 @@ def test_a_chat_client_that_has_gone_gives_up_its_slot(stream):
             head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
             client.sendall(f"{head}\r\n\r\n{body}".encode())
             request, _ = silent.accept()
+            request.recv(1)  # it has sent its request, and so has finished connecting
             if stream:
                 request.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
                 client.recv(1000)

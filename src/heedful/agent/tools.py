@@ -74,6 +74,6 @@ def parsed(wanted: ToolCall, tools: dict[str, Tool]) -> ToolCall:
     if wanted.name not in tools:
         raise ProviderError("the LLM called a tool that the agent does not have")
     try:
-        return ToolCall(name=wanted.name, arguments=tools[wanted.name].parse(wanted.arguments))
+        return wanted.model_copy(update={"arguments": tools[wanted.name].parse(wanted.arguments)})
     except ValidationError as error:
         raise ProviderError(f"the LLM gave {wanted.name} arguments that do not fit it") from error

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -17,11 +18,12 @@ from heedful.records import RATE, Answer, Floats, Reading, Turn
 LATE_SECONDS = 10.0  # after a turn's end, in which the host's words can still belong to it
 PIECE_SECONDS = 2.0  # between two pieces of one turn's words, when no audio comes between them
 KEYS_SECONDS = 3.0  # after a key, in which a turn without speech is only its tone
+KEPT_TURNS = 200
 MAX_TEXT = 20_000  # characters a turn; ten minutes of fast speech is half of that
 
 
 @dataclass
-class _Recent(HeardTurn):
+class RecentTurn(HeardTurn):
     """A turn that may yet be given words."""
 
     host_text: str = ""
@@ -49,9 +51,10 @@ class Listener:
         self.offset = 0.0  # seconds of audio that did not pass through the cutter
         self.awaited_words: Future[None] | None = None
         self.cutter = TurnCutter()
+        self.unpaired: deque[RecentTurn] = deque(maxlen=KEPT_TURNS)  # with a platform's transcript
         self._resampler = Resampler(RATE)
-        self._latest: _Recent | None = None
-        self._owed: list[_Recent] = []  # turns for which a transcript is still due, oldest first
+        self._latest: RecentTurn | None = None
+        self._owed: list[RecentTurn] = []  # turns for which a transcript is still due, oldest first
         self._early_text: str | None = None  # the host's words for speech that is still going on
         self._worded: _Worded | None = None
         self._listen: DeepListen | None = None  # to the latest turn
@@ -127,6 +130,12 @@ class Listener:
         elif text.strip():
             self.nothing(text)
 
+    def revise(self, turn: RecentTurn, text: str = "") -> None:
+        """Put a turn to the guard again, with these words in place of those that it had."""
+        self._owed = [each for each in self._owed if each is not turn]
+        turn.host_text = "" if text else turn.host_text
+        self._reword(turn, text)
+
     def press(self, keys: str) -> Answer | None:
         self._pressed_at = self.position
         if self._transcript.asking:
@@ -184,18 +193,19 @@ class Listener:
     ) -> Turn:
         self._take_second_listen()
         by_voice = not reading.text and (by_voice or self.hearer.settings.words == "off")
-        self._latest = latest = _Recent(reading, began, by_voice, keys, host_text=host_text or "")
+        self._latest = latest = RecentTurn(reading, began, by_voice, keys, host_text=host_text or "")
+        self.unpaired.append(latest)
         awaited = host_text is None and reading.spoken and self.hearer.settings.words == "host"
         self._owed = [*(each for each in self._owed if not self._late(each)), latest] if awaited else []
         return self._report(latest)
 
-    def _reword(self, turn: _Recent, text: str) -> None:
+    def _reword(self, turn: RecentTurn, text: str) -> None:
         turn.host_text = _join(turn.host_text, text)
         turn.reading = worded(turn.reading, turn.host_text or turn.reading.text)
         turn.by_voice &= not turn.reading.text
         self._report(turn)
 
-    def _report(self, heard: _Recent) -> Turn:
+    def _report(self, heard: RecentTurn) -> Turn:
         turn = self._transcript.put(heard, words_due=bool(self._owed))
         if self._owed and not self.awaited_words:
             self.awaited_words = Future()
@@ -205,7 +215,7 @@ class Listener:
             awaited.set_result(None)
         return turn
 
-    def _recent(self, text: str | None) -> _Recent | None:
+    def _recent(self, text: str | None) -> RecentTurn | None:
         """The latest turn, if these words can be part of it. Once the agent has replied, no more can be."""
         latest = self._latest
         if (
@@ -216,7 +226,7 @@ class Listener:
             return None
         return latest
 
-    def _late(self, turn: _Recent) -> bool:
+    def _late(self, turn: RecentTurn) -> bool:
         """By the clock too, since the audio may have stopped."""
         return max(self.position - turn.reading.end, time.monotonic() - turn.heard_at) > LATE_SECONDS
 

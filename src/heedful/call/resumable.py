@@ -1,10 +1,12 @@
 """A call that can go on in another process, from a summary that holds no audio or words."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from heedful.call.call import Call, Later
+from heedful.call.reported import ReportedTranscript, Utterance
 from heedful.errors import StoreError
 from heedful.guard.events import Resumed, Withheld
 from heedful.guard.state import GuardState
@@ -37,6 +39,27 @@ class ResumableCall(Call):
         super().__init__(*arguments, **options)
         self._raised: list[Raised] = []
         self._runner.on_escalate = lambda _: self._raised.append(Raised.of(self._without_words()))
+        self._reported = ReportedTranscript(self._listener, self._transcript, self._runner)
+
+    @property
+    def escalation(self) -> Verdict | None:
+        return self._runner.guard.state.escalation
+
+    def speak_with(self, on_say: Callable[[str], None]) -> None:
+        """For a way of speaking that comes to light during the call. It is called under the call's lock."""
+        self._runner.on_say = on_say
+
+    def follow(self, utterances: Sequence[Utterance], whole: bool, final: bool) -> Later[None]:
+        """A platform's transcript: the `whole` of it, or what is new. `final` if the caller has finished."""
+        return self._later(self._queue(partial(self._reported.take, utterances, whole, final)))
+
+    def agent_said(self, text: str, interrupted: bool = False) -> None:
+        self._reported.tells_of_agent = False
+        super().agent_said(text, interrupted)
+
+    def asked(self) -> None:
+        self._reported.tells_of_agent = False
+        super().asked()
 
     def watch(self, on_change: Callable[[], object]) -> None:
         """It is called from any thread, under the call's lock."""
@@ -105,6 +128,10 @@ class ResumableCall(Call):
                 verdict = Verdict(decision="allow", tool=tool, reason=verdict.reason, would=verdict.decision)
             runner.journal.write(verdict, [])
         return verdict
+
+    def _lose(self) -> None:
+        self._reported.note_loss()
+        super()._lose()
 
     def _without_words(self) -> GuardState:
         return self._runner.guard.state.without_words(self.policy)

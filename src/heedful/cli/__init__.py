@@ -13,6 +13,7 @@ from heedful.cli import (
     answers,
     audit,
     calibrate,
+    doctor,
     download,
     empathy,
     evaluate,
@@ -49,6 +50,7 @@ app.command()(scan.scan)
 app.command()(review.review)
 app.command()(report.report)
 app.command()(serve.serve)
+app.command()(doctor.doctor)
 app.command()(replay.replay)
 app.add_typer(policy.app, name="policy")
 
@@ -60,6 +62,7 @@ for benchmark in (
     speed.verdict,
     speed.load,
     speed.state,
+    speed.gateway,
     speed.crashes,
     speed.reply,
     empathy.empathy,

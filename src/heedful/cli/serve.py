@@ -8,6 +8,7 @@ import typer
 from heedful.call import Call
 from heedful.call.hearer import Words
 from heedful.cli import agent_options as options
+from heedful.cli import platform_options as platforms
 from heedful.cli.common import (
     POLICY_HELP,
     HearingOption,
@@ -46,16 +47,6 @@ def serve(
     advertise: Annotated[
         str | None, typer.Option(metavar="URL", help="Where the other replicas reach this one.")
     ] = None,
-    public_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where carriers reach this server, to check signatures.")
-    ] = None,
-    audiosocket: Annotated[
-        int | None,
-        typer.Option(metavar="PORT", min=1, max=65_535, help="Take Asterisk's AudioSocket on this port."),
-    ] = None,
-    audiosocket_host: Annotated[
-        str, typer.Option(help="AudioSocket has no key, so listen only on a private network.")
-    ] = "127.0.0.1",
     drain_seconds: Annotated[
         float, typer.Option(min=0, help="After SIGTERM, how long open calls may go on.")
     ] = Settings.drain_seconds,
@@ -68,8 +59,17 @@ def serve(
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
     hearing: HearingOption = "default",
+    tools: platforms.Tools = None,
+    events: platforms.Events = None,
+    mcp: platforms.Mcp = None,
+    allow_host: platforms.AllowHost = None,
+    vapi_audio: platforms.VapiAudio = None,
+    retell_api: platforms.RetellApi = None,
+    public_url: platforms.PublicUrl = None,
+    audiosocket: platforms.AudioSocket = None,
+    audiosocket_host: platforms.AudioSocketHost = "127.0.0.1",
 ) -> None:
-    """Serve the hearing and the guard: over HTTP and WebSocket, as a proxy for OpenAI, and as a page."""
+    """Serve the hearing and the guard: over HTTP and WebSocket, as a proxy or gateway, and as a page."""
     with needs_extra("server"):
         from heedful.server.app import create_server, listen
     settings = Settings(
@@ -91,8 +91,15 @@ def serve(
         policy_source=policy,
         state=state,
         advertise=advertise and checked_url(advertise.rstrip("/"), "--advertise"),
+        tools_url=tools and platforms.tools_url(tools),
+        events_url=events and checked_url(events, "--events"),
+        mcp_url=mcp and checked_url(mcp, "--mcp"),
+        retell_api=retell_api and checked_url(retell_api.rstrip("/"), "--retell-api"),
+        allowed_hosts=tuple(map(platforms.allowed_host, allow_host or ())),
+        vapi_audio=platforms.raw_format(vapi_audio) if vapi_audio else None,
         public_url=public_url and checked_url(public_url.rstrip("/"), "--public-url"),
         audiosocket=(audiosocket_host, audiosocket) if audiosocket else None,
+        tools_key=os.environ.get("HEEDFUL_TOOLS_KEY") or None,
         vendor_secrets={
             name: secret for name in VENDORS if (secret := os.environ.get(f"HEEDFUL_{name.upper()}_SECRET"))
         },
@@ -114,6 +121,12 @@ def serve(
         require_language(recogniser, settings.language and load_language(settings.language).code)
     if settings.call_key and settings.call_key == settings.key:
         raise HeedfulError("HEEDFUL_CALL_KEY must differ from HEEDFUL_KEY, or it could release calls")
+    if retell_api and "retell" not in settings.vendor_secrets:
+        raise HeedfulError("--retell-api needs Retell's API key in HEEDFUL_RETELL_SECRET")
+    if vapi_audio and not allow_host:
+        raise HeedfulError(
+            "--vapi-audio needs the host of the listening socket: add --allow-host '*.vapi.ai'"
+        )
     if on_escalate and not settings.webhook_secret:
         complain("escalations are posted unsigned: set HEEDFUL_WEBHOOK_SECRET")
     server, listener = create_server(settings), listen(host, port, settings)

@@ -97,6 +97,17 @@ def state(
     _print_figures(state_time(checks, state), as_json)
 
 
+def gateway(
+    requests: Annotated[int, typer.Option(min=1, max=100_000)] = 1000,
+    state: SpareStore = None,
+    as_json: Json = False,
+) -> None:
+    """Time what the tool gateway adds to a tool that is not guarded."""
+    with needs_extra("server"):
+        from heedful.measure.gateway import run
+    _print_figures(run(requests, state), as_json)
+
+
 def crashes(
     faults: Annotated[int, typer.Option(min=1, help="Crashes, restarts and outages of the store.")] = 500,
     seed: int = 0,

@@ -40,7 +40,8 @@ class Dialogue(Mutable):
     def agent_said(
         self, text: str, interrupted: bool, position: float, guard: Guard
     ) -> Asked | Voided | None:
-        language, question = guard.language, guard.state.open_question
+        language, topic = guard.language, guard.state.topic
+        question = topic if topic and not topic.refused else None  # putting it again does not spoil a yes
         self.agent = [*self.agent, text[-_KEPT_CHARACTERS:]][-_KEPT_MESSAGES:]
         self.unanswered = 0 if interrupted else min(self.unanswered + 1, _KEPT_MESSAGES)
         if not guard.state.questions or (text.strip() and asking.only_waits(text, language)):
@@ -53,7 +54,7 @@ class Dialogue(Mutable):
                 said = " ".join(self.agent[-count:])
                 warned = not warning or answers.has_any(said, [warning], language)
                 if warned and asking.puts(said, question.action, wordings, language):
-                    return Asked(position=position)
+                    return Asked(position=position) if question.open else None
         return Voided(interrupted=interrupted) if text.strip() or interrupted else None
 
     def stray(self, reading: Reading, guard: Guard) -> Literal["echo", "distant"] | None:

@@ -114,10 +114,11 @@ def state_time(checks: int, state: str | None) -> StateTime:
 
 
 @contextmanager
-def _server(max_calls: int, state: str | None = None) -> Iterator[tuple[str, psutil.Process]]:
+def own_server(max_calls: int, state: str | None = None, *more: str) -> Iterator[tuple[str, psutil.Process]]:
+    """With its address, as HOST:PORT."""
     options = ["--port", "0", "--policy", "banking", "--words", "host", "--max-calls", str(max_calls)]
-    command = [sys.executable, "-m", "heedful", "serve", *options]
-    keyless = os.environ | {"HEEDFUL_KEY": "", "HEEDFUL_CALL_KEY": ""}
+    command = [sys.executable, "-m", "heedful", "serve", *options, *more]
+    keyless = os.environ | {"HEEDFUL_KEY": "", "HEEDFUL_CALL_KEY": "", "HEEDFUL_VAPI_SECRET": ""}
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
@@ -129,15 +130,18 @@ def _server(max_calls: int, state: str | None = None) -> Iterator[tuple[str, psu
             address = process.stdout.readline().strip().rpartition("/")[2]
             for _ in range(600 if address else 0):
                 if httpx.get(f"http://{address}/healthz", timeout=60, trust_env=False).is_success:
-                    yield (
-                        f"ws://{address}/v1/calls?rate={LINE_RATE}&encoding=mulaw",
-                        psutil.Process(process.pid),
-                    )
+                    yield address, psutil.Process(process.pid)
                     return
                 time.sleep(0.1)
             raise HeedfulError("the server did not start")
         finally:
             process.terminate()
+
+
+@contextmanager
+def _server(max_calls: int, state: str | None = None) -> Iterator[tuple[str, psutil.Process]]:
+    with own_server(max_calls, state) as (address, process):
+        yield f"ws://{address}/v1/calls?rate={LINE_RATE}&encoding=mulaw", process
 
 
 async def _calls_at_once(

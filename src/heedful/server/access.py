@@ -33,7 +33,8 @@ _OPEN_PATHS = (
 _HEADERLESS = ("/v1/calls", "/page/talk")
 # All that the call key may do. A route that is not here needs the full key.
 _FOR_CALLS = re.compile(
-    r"GET /(metrics|v1/shadow|v1/realtime|v1/calls|page/talk)|POST /v1/(hear|chat/completions)"
+    r"GET /(metrics|v1/shadow|v1/realtime|v1/calls|page/talk|v1/wiring)"
+    r"|POST /v1/(hear|chat/completions|tools/[a-z]+)|(GET|POST|DELETE) /v1/mcp"
     r"|(GET|POST) /v1/calls/[^/]+/(turns|check|transcript|agent_said|press|signal|facts|language|asked)"
 )
 NEEDS_FULL_KEY = "this needs the key in HEEDFUL_KEY: the call key cannot do it"
@@ -106,7 +107,8 @@ class Access:
             call = _OF_A_CALL.fullmatch(path)
             if not (call and self._hears(call[1], headers[PEER_HEADER])):
                 return error_response(421, "this replica does not hear that call")
-        if not (later or peer or path in _OPEN_PATHS):
+        signed = path.startswith("/v1/tools/") and path.removeprefix("/v1/tools/") in settings.vendor_secrets
+        if not (later or peer or signed or path in _OPEN_PATHS):  # the gateway checks a vendor's secret
             if not (scope := scope_of(bearer(connection), settings)):
                 return error_response(401, "send the server's key as 'Authorization: Bearer KEY'")
             if scope == "calls" and not _FOR_CALLS.fullmatch(

@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from heedful.call import warm_up
 from heedful.errors import HeedfulError, ModelError, StoreError
-from heedful.server import calls, chat, controls, hear, operations, realtime
+from heedful.server import calls, chat, controls, gateway, hear, mcp, operations, realtime
 from heedful.server.access import Access, error_response, is_loopback
 from heedful.server.admission import Admission
 from heedful.server.page import routes as page
@@ -52,7 +52,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Access, settings=settings, metrics=service.metrics, hears=service.hears)
     for kind in (HeedfulError, HTTPException, RequestValidationError, controls.Forwarded):
         app.add_exception_handler(kind, _explain)
-    for routes in (hear, calls, controls, chat, realtime, operations, page):
+    for routes in (hear, calls, controls, chat, realtime, gateway, mcp, operations, page):
         app.include_router(routes.router)
     return app
 

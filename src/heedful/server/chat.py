@@ -4,28 +4,30 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
-from typing import Annotated
+from functools import partial
 
 import httpx
-from fastapi import APIRouter, FastAPI, Header, HTTPException, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
 from pydantic_core import from_json
 from starlette.background import BackgroundTask
 
 from heedful import tracing
-from heedful.errors import DataError, ModelError, StoreError, explain
+from heedful.errors import ModelError, StoreError
+from heedful.server import hosted
+from heedful.server.bodies import JSON_BODY, CallHeader, json_value, understood
 from heedful.server.service import CurrentService, Service
 from heedful.server.upstream import upstream_headers, upstream_url
-from heedful.stacks.chat import history, sse, wire
-from heedful.stacks.chat.judge import Judge, UpstreamError, readable
-from heedful.stacks.chat.prompt import prompt
+from heedful.stacks.chat import history, live, sse, wire
+from heedful.stacks.chat.judge import HistoryJudge, Judge, UpstreamError, readable
+from heedful.stacks.chat.prompt import note_role, prompt
 from heedful.stacks.chat.replay import Replayer
 from heedful.stacks.chat.stream import relay
+from heedful.stacks.platforms import vapi
+from heedful.stacks.platforms.webhook import Report, present
 
 _PASSED_BACK = ("content-type", "retry-after", "x-should-retry", "x-request-id", "x-ratelimit-", "openai-")
-_BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
-_CallId = Annotated[str | None, Header(max_length=200, description="Names the call in logs and escalations.")]
+_Judged = tuple[Judge, str]  # with the call's id
 
 
 @asynccontextmanager
@@ -38,33 +40,26 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 router = APIRouter(tags=["proxies"], lifespan=_lifespan)
 
 
-@router.post("/v1/chat/completions", openapi_extra={"requestBody": _BODY})
+@router.post("/v1/chat/completions", openapi_extra=JSON_BODY)
 async def complete(
     request: Request,
     service: CurrentService,
-    x_heedful_call: _CallId = None,
+    x_heedful_call: CallHeader = None,
 ) -> Response:
     """OpenAI's Chat Completions. In place of a held tool call, the reply is the question to ask."""
-    url, settings = upstream_url(service, "/chat/completions"), service.settings
+    url = upstream_url(service, "/chat/completions")
     body, parsed = await asyncio.to_thread(_parse, await request.body())
-    past = await asyncio.to_thread(history.read, parsed.messages, settings.policy, x_heedful_call)
-    replayer: Replayer = request.app.state.replayer
     await service.refresh()
-    try:
-        judge = Judge(replayer, await replayer.replay(past), past.keys[-1])
-    except ModelError:
-        service.metrics.fault()
-        raise
-    body["messages"] = prompt(
-        body["messages"], past, judge.saved.turns, settings.text_only_upstream, not service.shadow
-    )
+    joined = await _join(service, body, parsed, x_heedful_call)
+    judge, call_id = joined or await _replay(request, service, body, parsed, x_heedful_call)
+    body = live.for_the_llm(body)
 
     with _bad_gateway():
         with tracing.span("upstream") as span:
             reply = await _send(service, request, url, body)
             span.set_attribute("http.response.status_code", reply.status_code)
         headers = {name: value for name, value in reply.headers.items() if name.startswith(_PASSED_BACK)}
-        headers["x-heedful-call"] = past.call_id
+        headers["x-heedful-call"] = call_id
         if reply.is_success and headers.get("content-type", "").startswith("text/event-stream"):
             events = _events(reply, judge, withhold=await judge.might_hold(parsed.offered))
             return StreamingResponse(events, headers=headers, background=BackgroundTask(reply.aclose))
@@ -75,13 +70,44 @@ async def complete(
 
 
 def _parse(content: bytes) -> tuple[wire.Json, wire.Request]:
+    with understood("a chat request"):
+        return (body := json_value(content)), wire.Request.model_validate(body)
+
+
+async def _join(service: Service, body: wire.Json, parsed: wire.Request, id: str | None) -> _Judged | None:
+    """For a request that brings no audio, and names a call that is being heard. Adds the note to `body`."""
+    if any(part.type == "input_audio" for message in parsed.messages for part in message.parts):
+        return None
+    with understood("a request from Vapi"):
+        named = vapi.Call.model_validate(body.get("call") or {})
+    if not (ids := present(id, *named.ids)):
+        return None
+    consult, said = partial(hosted.consult, service, ids), live.utterances(parsed.messages)
+    report = Report(
+        utterances=said, whole=True, control=named.control, wants="note", offered=[*parsed.offered]
+    )
+    if not (advice := await consult(report)).heard:
+        return None
+    if advice.note:
+        body["messages"].append({"role": note_role(body["messages"]), "content": advice.note})
+    return live.LiveJudge(consult, service.settings.policy, service.shadow, advice), ids[0]
+
+
+async def _replay(
+    request: Request, service: Service, body: wire.Json, parsed: wire.Request, id: str | None
+) -> _Judged:
+    """Hears the audio in the request. Adds the notes to `body`."""
+    settings, replayer = service.settings, request.app.state.replayer
+    past = await asyncio.to_thread(history.read, parsed.messages, settings.policy, id)
     try:
-        body = from_json(content, allow_inf_nan=False)
-        return body, wire.Request.model_validate(body)
-    except ValidationError as error:
-        raise DataError(f"not a chat request: {explain(error)}") from error
-    except ValueError as error:
-        raise DataError(f"the body is not JSON: {error}") from error
+        judge = HistoryJudge(replayer, await replayer.replay(past), past.keys[-1])
+    except ModelError:
+        service.metrics.fault()
+        raise
+    body["messages"] = prompt(
+        body["messages"], past, judge.saved.turns, settings.text_only_upstream, not service.shadow
+    )
+    return judge, past.call_id
 
 
 async def _send(service: Service, request: Request, url: str, body: wire.Json) -> httpx.Response:

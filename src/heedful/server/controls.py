@@ -1,29 +1,24 @@
-"""`/v1/calls/ID/...`: for an agent that does not hold the call's socket, as with Twilio.
+"""`/v1/calls/ID/...`: for an agent that does not hold the call's socket. Any replica takes them."""
 
-Only the replica that hears a call knows whether its caller is speaking, so any other passes the request on.
-"""
-
-from contextlib import suppress
 from typing import Annotated
-from urllib.parse import quote
 
 import httpx
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from opentelemetry import propagate
 
 from heedful.call.resumable import ResumableCall
 from heedful.errors import StoreError
 from heedful.records import Answer, Turn, Verdict
+from heedful.server import hosted
 from heedful.server.access import PEER_HEADER
+from heedful.server.locate import NOT_HEARD, PeerRequest, ask_elsewhere, heard_here
 from heedful.server.messages import AgentSaid, Check, Facts, Language, Press, Signal, Transcript
 from heedful.server.service import CurrentService, Service
 from heedful.server.state.keeper import Keeper
 from heedful.server.state.records import StoredCall, parsed
-from heedful.server.state.store import PATIENCE_SECONDS, Item
+from heedful.server.state.store import Item
+from heedful.stacks.platforms.webhook import Advice, Report
 
 router = APIRouter(tags=["calls"], prefix="/v1/calls/{id}")
-
-NOT_HEARD = "no server is hearing this call"
 
 
 class Forwarded(Exception):
@@ -37,35 +32,15 @@ class Forwarded(Exception):
 
 async def _find(id: str, request: Request, service: Service) -> Keeper | Item | None:
     """The call if it is heard here, or what is stored of it if it is heard nowhere."""
-    if here := service.calls.get(id):
-        with suppress(StoreError):  # only a write shows that no other socket has taken the call over
-            if not service.store_fault:
-                await here.save(even_unchanged=True)
-        if not here.moved:
-            return here
+    if here := await heard_here(service, id):
+        return here
     if PEER_HEADER in request.headers:
         raise HTTPException(421, "this replica no longer hears that call")
-    if (item := await service.store.get("call", id)) and (address := parsed(StoredCall, item).address):
-        await _forward(request, service, f"{address}/v1/calls/{quote(id, safe='')}", item.owner)
-    return item
-
-
-async def _forward(request: Request, service: Service, url: str, token: str) -> None:
-    """Returns if that replica is gone. It is sent the call's own token, and never the client's key."""
-    headers = {PEER_HEADER: token, "content-type": "application/json"}
-    propagate.inject(headers)
-    patience = httpx.Timeout(service.settings.policy.hearing_seconds + 3 * PATIENCE_SECONDS, connect=1)
-    url, body = f"{url}/{request.scope['path'].rpartition('/')[2]}", await request.body()
-    try:
-        reply = await service.http.request(
-            request.method, url, content=body, headers=headers, timeout=patience
-        )
-    except (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError):
-        return
-    except httpx.HTTPError as error:
-        raise StoreError("the replica that hears this call did not answer in time") from error
-    if reply.status_code != 421:
-        raise Forwarded(reply)
+    action = request.scope["path"].rpartition("/")[2]
+    found = await ask_elsewhere(service, id, PeerRequest(request.method, action, await request.body()))
+    if isinstance(found, httpx.Response):
+        raise Forwarded(found)
+    return found
 
 
 def _not_open(id: str) -> HTTPException:
@@ -109,6 +84,12 @@ async def release(id: str, request: Request, service: CurrentService) -> None:
         service.note("released", id)
     else:
         raise _not_open(id)
+
+
+@router.post("/report", include_in_schema=False)
+async def report(reported: Report, call: OpenCall, service: CurrentService) -> Advice:
+    """From the replica that a platform's request reached."""
+    return await hosted.advise(service, call, reported)
 
 
 @router.get("/turns")

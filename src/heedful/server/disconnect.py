@@ -29,8 +29,8 @@ async def until_client_leaves(app: ASGIApp, scope: Scope, receive: Receive, send
         await body_read.wait()
         await receive()  # after the body, only a disconnect can come
         gone.set()
-        if not answered:
-            work.cancel()
+        while not answered and work.cancel():
+            await asyncio.sleep(1)  # httpx can swallow a cancellation that comes just as it connects
 
     work, watcher = asyncio.ensure_future(app(scope, receiving, sending)), asyncio.create_task(watch())
     try:

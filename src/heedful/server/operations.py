@@ -10,6 +10,7 @@ from heedful.records import Record
 from heedful.server.admission import DRAINING
 from heedful.server.service import CurrentService
 from heedful.server.state.records import Escalation, Unreadable, parsed
+from heedful.server.wiring import Wiring
 
 router = APIRouter(tags=["operations"])
 
@@ -44,6 +45,13 @@ async def health(service: CurrentService) -> dict[str, str]:
     if faults := await service.faults():
         raise HTTPException(503, "; ".join(faults))
     return await ready(service)
+
+
+@router.get("/v1/wiring", include_in_schema=False)
+async def set_up(service: CurrentService) -> Wiring:
+    """For `heedful doctor`."""
+    await service.refresh()
+    return await Wiring.of(service.settings, service.shadow)
 
 
 @router.get("/metrics")

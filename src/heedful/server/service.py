@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,7 @@ from heedful.errors import DataError, HeedfulError, StoreError
 from heedful.guard.log import Note
 from heedful.guard.policy import Policy
 from heedful.records import Arguments, Verdict
+from heedful.server import wiring
 from heedful.server.admission import Capacity
 from heedful.server.metrics import Metrics
 from heedful.server.settings import Settings
@@ -56,7 +57,7 @@ class Service:
         self.calls: dict[str, Keeper] = {}  # those on a socket now
         self.escalations_due = asyncio.Event()
         self._saving: dict[Call, tuple[Keeper, asyncio.Task[None]]] = {}  # in an outage, ended calls too
-        self._retries: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Future[None]] = set()
 
     @property
     def shadow(self) -> bool:
@@ -77,8 +78,11 @@ class Service:
     def new_call(self, words: Words | None = None, **options: Any) -> ResumableCall:
         settings = self.settings
         words = words or settings.words
+        policy = settings.policy
+        if (options.get("id") or "").startswith(wiring.TEST_CALL):
+            policy, options["log"] = wiring.with_test_tool(policy), None
         return ResumableCall(
-            settings.policy,
+            policy,
             words=words,
             recogniser=settings.recogniser,
             language=settings.language,
@@ -191,12 +195,15 @@ class Service:
         try:
             await asyncio.shield(self._store_once(escalation, key))
         except StoreError:
-            self._retries.add(task := asyncio.create_task(self._keep_trying(escalation, key)))
-            task.add_done_callback(self._retries.discard)
+            self.in_background(self._keep_trying(escalation, key))
             raise
 
+    def in_background(self, work: Awaitable[None]) -> None:
+        self._background.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self._background.discard)
+
     async def finish_saving(self) -> None:
-        if tasks := [*self._retries, *(task for _, task in self._saving.values())]:
+        if tasks := [*self._background, *(task for _, task in self._saving.values())]:
             _, unsaved = await asyncio.wait(tasks, timeout=2 * PATIENCE_SECONDS)
             if lost := sum(task.cancel() for task in unsaved):
                 logger.error("the last changes to %d calls could not be stored", lost)

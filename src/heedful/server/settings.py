@@ -1,9 +1,10 @@
 """How the server is set up, and its limits."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from heedful.call.hearer import Hearing, Words
 from heedful.guard.policy import Policy
@@ -14,6 +15,14 @@ if TYPE_CHECKING:
     from heedful.providers.speech import Voice
 
 VENDORS = ("vapi", "retell", "elevenlabs", "twilio", "plivo", "vonage")  # each has HEEDFUL_NAME_SECRET
+
+
+class RawFormat(NamedTuple):
+    """Of 16-bit PCM."""
+
+    rate: int
+    channels: int
+    caller: int  # the channel
 
 
 @dataclass(frozen=True)
@@ -34,10 +43,17 @@ class Settings:
     advertise: str | None = None  # by default, the address that it listens on
     public_url: str | None = None  # as carriers reach this server; they sign the address that they dialled
     audiosocket: tuple[str, int] | None = None  # the host and port for Asterisk
+    tools_url: str | None = None  # the user's tool server; may hold {tool}
+    events_url: str | None = None  # for a platform's other webhooks
+    mcp_url: str | None = None
+    retell_api: str | None = None
+    allowed_hosts: tuple[str, ...] = ()  # for the addresses in a platform's requests; "*.HOST" for subdomains
+    vapi_audio: RawFormat | None = None  # of its listening socket
     key: str | None = field(default=None, repr=False)  # does everything
     call_key: str | None = field(default=None, repr=False)  # streams audio and asks for checks
     webhook_secret: bytes | None = field(default=None, repr=False)
     upstream_key: str | None = field(default=None, repr=False)
+    tools_key: str | None = field(default=None, repr=False)  # for the tool server and the MCP server
     vendor_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # by name, such as "twilio"
 
     max_calls: int = 128  # sockets and requests at once
@@ -50,3 +66,13 @@ class Settings:
     @property
     def keyed(self) -> bool:
         return bool(self.key or self.call_key)
+
+    def allows(self, url: str, scheme: str) -> bool:
+        """Only a plain address counts, so that no two parsers can find different hosts in it."""
+        found = re.fullmatch(rf"{scheme}s?://([a-z0-9.-]+)(:[0-9]{{1,5}})?(/[!-~]*)?", url, re.I | re.A)
+        names = (found[1].lower(), found[1].lower() + (found[2] or "")) if found else ()
+        return any(
+            name.endswith(host[1:]) if host.startswith("*.") else name == host
+            for name in names
+            for host in self.allowed_hosts
+        )

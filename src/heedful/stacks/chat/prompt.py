@@ -17,7 +17,7 @@ def prompt(
     heard: dict[int, list[Turn]] = defaultdict(list)
     for step, turn in zip((step for step in history.steps if isinstance(step, Spoke)), turns, strict=True):
         heard[step.message].append(turn)
-    role = "developer" if any(message["role"] == "developer" for message in messages) else "system"
+    role = note_role(messages)
     result = []
     for index, message in enumerate(messages):
         spoken = isinstance(message.get("content"), list) and any(
@@ -27,6 +27,10 @@ def prompt(
         if noted and (note := note_on(heard[index])):
             result.append({"role": role, "content": note})
     return result
+
+
+def note_role(messages: list[Json]) -> str:
+    return "developer" if any(message["role"] == "developer" for message in messages) else "system"
 
 
 def _in_words(message: Json, turns: list[Turn]) -> Json:

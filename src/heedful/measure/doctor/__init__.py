@@ -1,0 +1,1 @@
+"""Testing how a running server is wired to a hosted platform."""
