@@ -167,6 +167,7 @@ class AgentsPipeline(SdkLine):
 
     async def reply(self, provoke, amounts, seconds=0):
         self.amounts, self.tts.seconds, self.tts.said, turns = amounts, seconds, [], self.turns
+        self.reported.clear()  # the same words may have been said before
         await provoke
         await eventually(lambda: self.turns > turns or (self.playing.done() and self.playing.result()))
         said = " ".join(self.tts.said)
@@ -247,6 +248,7 @@ class Gemini(SdkLine):
         return told([each["output"] for each in service.results[before:]])
 
     async def reply(self, amounts, seconds=0, words=None):
+        self.reported.clear()  # the same words may have been said before
         await self.service.say(said := await self.tools(amounts, words), seconds)
         await self.settle()
         await eventually(lambda: seconds or self.reported[-1:] == [(said, False)])

@@ -64,7 +64,7 @@ async def test_a_question_that_the_application_truncates_was_not_heard():
 
 
 @run
-async def test_speech_that_did_not_pass_through_the_session_holds_the_tool():
+async def test_speech_that_did_not_pass_through_the_session_leaves_only_the_keypad():
     async with AgentsRealtime() as line:
 
         async def speak_by_sip():
@@ -73,6 +73,8 @@ async def test_speech_that_did_not_pass_through_the_session_holds_the_tool():
 
         assert (await line.reply(speak_by_sip(), [8400])).endswith("Shall I go ahead?")
         assert line.ran == []
+        await line.press("1", [8400])
+        assert line.ran == [8400]
 
 
 @pytest.mark.parametrize(("ending", "heard"), [("stopped", True), ("cleared", False)])

@@ -12,6 +12,7 @@ from support import AFRAID, CALM, CALM_AGAIN, ROOT, joined
 
 from heedful.call import runner
 from heedful.errors import DataError, PolicyError
+from heedful.stacks import bridge
 from heedful.stacks.gemini import attach, inbox
 
 
@@ -138,6 +139,18 @@ async def test_a_note_waits_until_it_cannot_interrupt_the_model():
         assert line.service.notes == []
         await line.service.content(turn_complete=True)
         await eventually(lambda: line.service.notes)
+
+
+@run
+async def test_a_note_goes_before_the_end_of_a_turn_that_the_application_marks(monkeypatch):
+    monkeypatch.setattr(bridge, "NOTE_SECONDS", 30)
+    async with Gemini() as line:
+        await line.session.send_realtime_input(activity_start={})
+        await line.speak(AFRAID)
+        await line.session.send_realtime_input(activity_end={})
+        received = line.service.received
+        await eventually(lambda: line.service.notes and received[-1].realtime_input)
+        assert received[-1].realtime_input.activity_end and "frightened" in line.service.notes[0]
 
 
 @run

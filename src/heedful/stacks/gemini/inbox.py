@@ -2,9 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from google.genai import live, types
 
@@ -28,7 +29,7 @@ class Inbox:
         session: live.AsyncSession,
         bridge: Bridge,
         playout: Playout,
-        send_note: Callable[[str], Awaitable[None]],
+        send_note: Callable[[str], Coroutine[Any, Any, None]],
     ) -> None:
         self._session, self._bridge, self._playout, self._send_note = session, bridge, playout, send_note
         # None is where the SDK's `receive` ends, and an exception is where the connection does.
@@ -75,7 +76,7 @@ class Inbox:
                     self._queue.put_nowait((message, reply))
                 self._queue.put_nowait(None)
                 if reply.sounded.is_set():  # only now, because a note would interrupt the model
-                    await self._send_note(self._bridge.call.take_note())
+                    self._bridge.spawn(self._send_note(self._bridge.call.take_note()))
         except Exception as error:  # noqa: BLE001  `receive` raises it
             self._queue.put_nowait(error)
 

@@ -37,9 +37,9 @@ class Tools:
         self._copies: list[tuple[AnyAgent, Any]] = []  # handoffs may go round in a circle
 
     def guarded(self, agent: A) -> A:
-        for original, twin in self._copies:
-            if agent is original or agent is twin:
-                return twin
+        for original, made in self._copies:
+            if agent is original or agent is made:
+                return made
         guard = self._tool
 
         class Guarded(type(agent)):  # type: ignore[misc]
