@@ -1,6 +1,17 @@
+import os
+import sys
 import threading
+from pathlib import Path
 
 import pytest
+
+# Both must be set before NumPy is imported. Threads that spin as they wait starve the other tests.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):  # or each command that a test runs compiles every import
+    sys.dont_write_bytecode = False
+    sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = str(
+        Path(__file__).parents[1] / ".cache/bytecode"
+    )
 
 from heedful.hearing import voice
 
