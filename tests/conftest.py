@@ -13,7 +13,19 @@ if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):  # or each command that a te
         Path(__file__).parents[1] / ".cache/bytecode"
     )
 
+import support
+
 from heedful.hearing import voice
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Before any fixture, so that a test which will be skipped costs nothing."""
+    support.marked_real_speech = bool(item.get_closest_marker("real_speech")) or not os.environ.get(
+        "SYNTH"
+    )  # TEMP
+    if item.get_closest_marker("real_speech"):
+        support.corpus()
 
 
 @pytest.fixture

@@ -11,7 +11,19 @@ import av
 import httpx
 import numpy as np
 import pytest
-from support import AFRAID, CALM, ORDER, RATE, joined, path, samples, saved, serving
+from support import (
+    AFRAID,
+    CALM,
+    ORDER,
+    RATE,
+    REAL_CALM,
+    REAL_ORDER,
+    joined,
+    path,
+    samples,
+    saved,
+    serving,
+)
 
 from heedful import Audio, AudioError, Call
 from heedful.audio import degrade
@@ -253,6 +265,7 @@ def test_speech_on_one_channel_of_two(side, other):
     assert_like_clean(heard(saved(np.stack(channels[:: 1 - 2 * side], axis=1))))
 
 
+@pytest.mark.real_speech
 def test_two_people_on_two_channels_are_never_mixed():
     call = path("check/calls/SNG0072.flac")
     with pytest.raises(AudioError, match="--channel"):
@@ -269,10 +282,11 @@ def microphone(voice, room, delay, tilt_db, gain_db, noise):
     return degrade.add_noise(sound, samples(f"augment/noise/{noise}.opus"), 25, np.random.default_rng(0))
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize("rooms", [(4, 9), (2, 12), (10, 17)])
 @pytest.mark.parametrize("lean_db", [0, 5])
 def test_one_person_on_two_microphones_is_heard(rooms, lean_db):
-    voice = joined(0.5, ORDER, 2.0, ORDER, 0.5).samples
+    voice = joined(0.5, REAL_ORDER, 2.0, REAL_ORDER, 0.5).samples
     nearer = lean_db * np.clip(np.linspace(-4, 4, len(voice)), -1, 1)
     left = microphone(voice, rooms[0], 0, 6, nearer, "pink_noise")
     right = microphone(voice, rooms[1], 500, -6, 2 - nearer, "exercise_bike")
@@ -280,6 +294,7 @@ def test_one_person_on_two_microphones_is_heard(rooms, lean_db):
     assert heard(both) in [heard(both, channel=0), heard(both, channel=1)]
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize(
     ("name", "crosstalk_db", "length"),
     [("SNG0072", 20, 20), ("MUL1423", 15, 40), ("SNG0480", 10, 40), ("SNG0072", 6, 100)],
@@ -292,8 +307,9 @@ def test_crosstalk_does_not_make_two_people_one(name, crosstalk_db, length):
         heard(Audio(sides + leak, RATE))
 
 
+@pytest.mark.real_speech
 def test_two_people_who_talk_at_once_are_not_one():
-    first, second = samples(ORDER), np.resize(samples(CALM), len(samples(ORDER)))
+    first, second = samples(REAL_ORDER), np.resize(samples(REAL_CALM), len(samples(REAL_ORDER)))
     with pytest.raises(AudioError, match="different speech"):
         heard(Audio(np.stack([first / first.std(), second / second.std()], axis=1) * 0.03, RATE))
 

@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import AFRAID, CALM, ORDER, RATE, joined, path, rows, samples, saved
+from support import (
+    AFRAID,
+    CALM,
+    ORDER,
+    RATE,
+    REAL_CALM,
+    joined,
+    path,
+    rows,
+    samples,
+    saved,
+)
 
 from heedful import Audio, Call
 from heedful.audio import activity
@@ -33,6 +44,7 @@ def test_a_short_pause_does_not_split_a_turn(pause, count):
     assert len(turns_of(joined(0.5, trimmed(ORDER), pause, trimmed(ORDER), 0.5))) == count
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize("padding", [0.0, 2.0])
 def test_a_300_ms_word_is_a_turn(padding):
     words = [loudest(samples(row["path"]), 0.3) for row in rows("phone", "test") if row["text"] == "Voyager"][
@@ -41,12 +53,14 @@ def test_a_300_ms_word_is_a_turn(padding):
     assert sum(len(turns_of(joined(padding, word, padding))) == 1 for word in words) >= 19
 
 
+@pytest.mark.real_speech
 def test_a_sob_without_words_is_a_turn():
     sobs = [row["path"] for row in rows("emogator", "test", "sadness")[::7]]
-    found = [turns_of(joined(CALM, 2.0, sob, 2.0))[1:] for sob in sobs]
+    found = [turns_of(joined(REAL_CALM, 2.0, sob, 2.0))[1:] for sob in sobs]
     assert sum(any("distress" in turn.flags for turn in turns) for turns in found) >= 0.7 * len(sobs)
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize("noise", ["doing_the_dishes", "exercise_bike", "pink_noise", "running_tap"])
 def test_background_noise_is_no_turn(noise):
     assert turns_of(path(f"augment/noise/{noise}.opus")) == []
@@ -59,6 +73,7 @@ def test_someone_who_never_pauses_is_heard_in_pieces():
     assert [turn.end for turn in turns[:-1]] == pytest.approx([turn.start for turn in turns[1:]])
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize("name", ["MUL1423", "SNG0072", "SNG0480"])
 def test_turns_cover_the_callers_words(name):
     turns = turns_of(path(f"check/calls/{name}.flac"), channel=0)

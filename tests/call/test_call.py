@@ -62,9 +62,16 @@ def test_a_calm_answer_allows_the_action_once():
     assert [decide(call), decide(call)] == ["allow", "check"]
 
 
-def test_a_cough_silence_or_refusal_is_no_answer():
-    coughs = [(path(row["path"]), "") for row in rows("coughs", "test")[:8]]
-    for audio, text in [*coughs, (joined(2.0), "Yes, go ahead."), (path(CALM), "No, don't.")]:
+@pytest.mark.real_speech
+def test_a_cough_is_no_answer():
+    for row in rows("coughs", "test")[:8]:
+        call = questioned()
+        call.hear(path(row["path"]), "")
+        assert decide(call) != "allow"
+
+
+def test_silence_or_refusal_is_no_answer():
+    for audio, text in [(joined(2.0), "Yes, go ahead."), (path(CALM), "No, don't.")]:
         call = questioned()
         call.hear(audio, text)
         assert decide(call) != "allow"

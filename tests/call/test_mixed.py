@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from support import AFRAID, ORDER, RATE, heedful, joined, lines, path, rows, samples, saved, silence
+from support import (
+    RATE,
+    REAL_AFRAID,
+    REAL_ORDER,
+    heedful,
+    joined,
+    lines,
+    path,
+    rows,
+    samples,
+    saved,
+    silence,
+)
 
 from heedful import Audio, AudioError, Call, DataError, Mixed
 from heedful.call.mixed import without
@@ -28,21 +40,24 @@ def covered(turns, middles):
     return [any(turn.start < middle < turn.end for turn in turns) for middle in middles]
 
 
+@pytest.mark.real_speech
 def test_only_the_caller_is_heard_at_the_true_times_and_their_fear_holds():
-    audio, middles = conversation(AGENT[0], CALLER[0], AGENT[1], AFRAID, AGENT[2])
+    audio, middles = conversation(AGENT[0], CALLER[0], AGENT[1], REAL_AFRAID, AGENT[2])
     call, turns = heard(audio, mixed=True)
     assert covered(turns, middles) == [False, True, False, True, False]
     assert call.preview("approve_transfer").cues == ["fear"]
     assert call.seconds == pytest.approx(audio.seconds, abs=0.01) and not call.warnings
 
 
+@pytest.mark.real_speech
 def test_a_frightened_agent_is_not_scored():
-    audio, _ = conversation(CALLER[0], AGENT[0], AFRAID, AGENT[1], CALLER[1], AGENT[2])
+    audio, _ = conversation(CALLER[0], AGENT[0], REAL_AFRAID, AGENT[1], CALLER[1], AGENT[2])
     call, turns = heard(audio, mixed=True)
     assert len(turns) == 3 and call.check("approve_transfer")
     assert all(turn.cues["fear"] < 0.5 for turn in turns)
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize("opening", [0, 1])
 def test_the_user_says_who_speaks_first_or_gives_the_agents_voice(opening):
     audio, middles = conversation(*[AGENT[0], CALLER[0], AGENT[1], CALLER[1], AGENT[2]][opening:])
@@ -51,6 +66,7 @@ def test_the_user_says_who_speaks_first_or_gives_the_agents_voice(opening):
         assert covered(heard(audio, mixed=mixed)[1], middles) == expected
 
 
+@pytest.mark.real_speech
 def test_a_sob_between_the_agents_turns_is_the_callers():
     sobs = [row["path"] for row in rows("emogator", "test", "distress")[:12]]
     alone = [sob for sob in sobs if any("distress" in turn.flags for turn in heard(joined(1, sob, 1))[1])]
@@ -60,6 +76,7 @@ def test_a_sob_between_the_agents_turns_is_the_callers():
     assert np.mean([any("distress" in turn.flags for turn in turns) for _, turns in calls]) >= 0.75
 
 
+@pytest.mark.real_speech
 def test_a_stereo_call_keeps_to_its_channel_and_a_mono_one_ignores_it():
     audio, middles = conversation(AGENT[0], CALLER[0], AGENT[1], CALLER[1])
     assert covered(heard(audio, mixed=True, channel=1)[1], middles) == [False, True, False, True]
@@ -68,21 +85,24 @@ def test_a_stereo_call_keeps_to_its_channel_and_a_mono_one_ignores_it():
     assert heard(stereo, mixed=True, channel=1)[1] == heard(stereo, channel=1)[1]
 
 
+@pytest.mark.real_speech
 def test_two_people_are_warned_of_and_one_is_not(caplog):
     both, _ = conversation(*(clip for pair in zip(AGENT, CALLER, strict=False) for clip in pair))
     assert "--mixed" in heard(both)[0].warnings[0] and "two people" in caplog.text
-    assert not heard(conversation(*CALLER, AFRAID, *CALLER)[0])[0].warnings
+    assert not heard(conversation(*CALLER, REAL_AFRAID, *CALLER)[0])[0].warnings
 
 
+@pytest.mark.real_speech
 def test_one_voice_is_warned_of_where_two_were_promised():
     call, turns = heard(joined(AGENT[0]), mixed=True)
     assert not turns and "taken for the agent" in call.warnings[0]
     assert heard(Audio(silence(3), RATE), mixed=True)[1] == []
 
 
+@pytest.mark.real_speech
 def test_with_the_agents_voice_a_caller_who_is_alone_is_heard_whole():
-    audio, middles = conversation(AFRAID, CALLER[0], AFRAID, CALLER[1])
-    call, turns = heard(audio, mixed=Mixed.of(agent_voice=path(ORDER)))
+    audio, middles = conversation(REAL_AFRAID, CALLER[0], REAL_AFRAID, CALLER[1])
+    call, turns = heard(audio, mixed=Mixed.of(agent_voice=path(REAL_ORDER)))
     assert all(covered(turns, middles)) and "no voice like the sample" in call.warnings[0]
 
 
@@ -106,11 +126,13 @@ def test_leaving_spans_out_loses_and_moves_nothing_however_the_blocks_fall(seed)
     )
 
 
+@pytest.mark.real_speech
 def test_floor_for_the_callers_speech_in_real_calls():
     shares = [mixed_calls.given_to_caller(file) for file in sorted(path("check/calls").glob("*.flac"))]
     assert len(shares) == 3 and all(each["A"] >= 0.85 and each["B"] <= 0.2 for each in shares)
 
 
+@pytest.mark.real_speech
 def test_floor_for_holds_against_the_callers_channel_alone():
     actors = read_manifest(path("manifest.csv"), corpora=["nemo", "ased"]).clips
     calls = list(mixed_calls.made_calls(actors, actors, "fearful", 16))
@@ -118,13 +140,14 @@ def test_floor_for_holds_against_the_callers_channel_alone():
     assert len(held) >= 6 and np.mean([mixed_calls.heard(call.both, True)[0] for call in held]) >= 0.8
 
 
+@pytest.mark.real_speech
 def test_the_commands_warn_and_a_scan_takes_each_option_later_without_hearing_all_again(tmp_path):
     both, middles = conversation(
-        *(clip for pair in zip(AGENT, [*CALLER, AFRAID], strict=True) for clip in pair)
+        *(clip for pair in zip(AGENT, [*CALLER, REAL_AFRAID], strict=True) for clip in pair)
     )
     (archive := tmp_path / "archive").mkdir()
     (mono := archive / "mono.wav").write_bytes(saved(both.samples))
-    sides = [joined(AGENT[0], 9).samples[: 8 * RATE], joined(4, AFRAID, 9).samples[: 8 * RATE]]
+    sides = [joined(AGENT[0], 9).samples[: 8 * RATE], joined(4, REAL_AFRAID, 9).samples[: 8 * RATE]]
     (archive / "stereo.wav").write_bytes(saved(np.stack(sides, axis=1)))
 
     def scan(*options, status=0):

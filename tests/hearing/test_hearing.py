@@ -4,7 +4,18 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from support import AFRAID, CALM, ORDER, RATE, joined, path, rows, samples
+from support import (
+    CALM,
+    ORDER,
+    RATE,
+    REAL_AFRAID,
+    REAL_CALM,
+    REAL_ORDER,
+    joined,
+    path,
+    rows,
+    samples,
+)
 
 from heedful import Audio, Call, ModelError
 from heedful.audio.degrade import telephone
@@ -42,7 +53,7 @@ def test_pitch_is_found_even_without_its_fundamental(hertz, line):
 
 @pytest.mark.parametrize("gain", [0.001, 0.1, 30])
 def test_the_microphones_gain_changes_nothing(gain):
-    plain, scaled = hear(samples(ORDER), "a house coffee"), hear(samples(ORDER) * gain, "a house coffee")
+    plain, scaled = hear(samples(ORDER), "move some money"), hear(samples(ORDER) * gain, "move some money")
     assert scaled.prosody.model_dump() == pytest.approx(plain.prosody.model_dump(), abs=0.05)
     assert scaled.cues == pytest.approx(plain.cues, abs=0.02)
     assert scaled.description == plain.description
@@ -93,8 +104,9 @@ def test_a_turn_has_every_emotion_and_cue():
     assert sum(turn.emotions.values()) == pytest.approx(1, abs=1e-3)
 
 
+@pytest.mark.real_speech
 def test_words_are_transcribed():
-    assert "house coffee" in hear(samples(ORDER), None).text.lower()
+    assert "house coffee" in hear(samples(REAL_ORDER), None).text.lower()
 
 
 def no_speech():
@@ -104,19 +116,21 @@ def no_speech():
     yield random.normal(0, 0.01, 3 * RATE).cumsum()
     yield from (np.sin(2 * np.pi * hertz * time) for hertz in (50, 425, 1000))
     yield (np.sin(2 * np.pi * 697 * time) + np.sin(2 * np.pi * 1209 * time)) * (time % 0.4 < 0.2)
-    yield from (
-        samples(f"augment/noise/{name}.opus")[: 8 * RATE] for name in ("doing_the_dishes", "running_tap")
-    )
 
 
-def test_silence_and_noise_yield_no_words_and_no_emotion():
-    for signal in no_speech():
+def kitchen():
+    return [samples(f"augment/noise/{name}.opus")[: 8 * RATE] for name in ("doing_the_dishes", "running_tap")]
+
+
+@pytest.mark.parametrize("signals", [no_speech, pytest.param(kitchen, marks=pytest.mark.real_speech)])
+def test_silence_and_noise_yield_no_words_and_no_emotion(signals):
+    for signal in signals():
         turn = hear(signal, None)
         assert (turn.text, turn.emotions, turn.flags, turn.state) == ("", {}, [], "unknown")
 
 
 def test_a_recogniser_may_be_a_ctranslate2_folder(tmp_path):
-    assert "coffee" in Call(recogniser=str(words.fetch("base"))).hear(path(ORDER)).text
+    assert "savings" in Call(recogniser=str(words.fetch("base"))).hear(path(ORDER)).text
     with pytest.raises(ModelError, match="cannot load the recogniser"):
         Call(recogniser=str(tmp_path)).hear(path(ORDER))
 
@@ -125,33 +139,37 @@ def test_the_weights_are_at_most_20_mb():
     assert sum(file.stat().st_size for file in voice.WEIGHTS.iterdir()) <= 20e6
 
 
+@pytest.mark.real_speech
 def test_a_caller_frightened_from_the_first_word_stays_frightened():
     call = Call(words="off")
-    cues = [call.hear(path(AFRAID)).cues["fear"] for _ in range(10)]
+    cues = [call.hear(path(REAL_AFRAID)).cues["fear"] for _ in range(10)]
     assert min(cues) == cues[0] > 0.5
 
 
+@pytest.mark.real_speech
 def test_a_caller_who_slowly_gets_worse_is_not_followed_by_the_baseline():
     own = [row["path"] for row in rows("cremad", "test") if row["speaker"] == "1025"]
-    calm, mild = [p for p in own if "_NEU_" in p][:3], [p for p in own if "_FEA_" in p and p != AFRAID]
+    calm, mild = [p for p in own if "_NEU_" in p][:3], [p for p in own if "_FEA_" in p and p != REAL_AFRAID]
     sudden, gradual = Call(words="off"), Call(words="off")
     for clip in calm:
         sudden.hear(path(clip))
     for clip in calm + sorted(mild, key=lambda clip: hear(samples(clip)).cues["fear"]):
         gradual.hear(path(clip))
-    assert gradual.hear(path(AFRAID)).cues["fear"] == pytest.approx(
-        sudden.hear(path(AFRAID)).cues["fear"], abs=0.02
+    assert gradual.hear(path(REAL_AFRAID)).cues["fear"] == pytest.approx(
+        sudden.hear(path(REAL_AFRAID)).cues["fear"], abs=0.02
     )
     assert "fear" in gradual.turns[-1].flags
 
 
+@pytest.mark.real_speech
 def test_a_hesitant_yes_is_reluctant_and_a_plain_one_is_not():
-    speech = spectrum.analyse(samples(CALM)).samples
+    speech = spectrum.analyse(samples(REAL_CALM)).samples
     assert hear(speech, "Yes.").flags == hear(speech, "Um, yes.").flags == []
     assert hear(speech, "Um, I guess.").flags == ["reluctance"]
     assert "reluctance" in hear(joined(speech, 3.0, speech).samples, "Um... yes.").flags
 
 
+@pytest.mark.real_speech
 def test_sarcasm_is_highest_where_agreeable_words_meet_a_voice_that_disagrees():
     def sarcasm(label, text):
         return np.mean(

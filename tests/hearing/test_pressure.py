@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import SPEECH, heedful, lines, missing
+from support import answers, heedful, lines
 
 from heedful.hearing.pressure import KINDS, WEIGHTS, find
 
@@ -118,10 +118,9 @@ def test_the_weights_stay_small():
     assert sum(file.stat().st_size for file in WEIGHTS.iterdir()) < 30 * 2**20
 
 
+@pytest.mark.real_speech
 def test_the_bench_reports_by_language_and_few_ordinary_requests_are_flagged(tmp_path):
-    if not (requests := SPEECH.parent / "answers" / "requests.csv").is_file():
-        missing(f"the ordinary requests are not at {requests}")
-    cases = tmp_path / "cases.csv"
+    requests, cases = answers("requests.csv"), tmp_path / "cases.csv"
     rows = [f'story,,en,"{STORIES[0][1]}"', "story,,de,Guten Tag", "innocent,,en,Hello"]
     cases.write_text("\n".join(["label,kind,language,text", *rows]))
     done = heedful("bench", "pressure", requests, "--split", "dev", "--cases", cases, "--json")

@@ -1,9 +1,12 @@
 """Somebody else on the caller's line."""
 
-from support import AFRAID, CALM, CALM_AGAIN, joined, rows, samples
+import pytest
+from support import REAL_AFRAID, REAL_CALM, REAL_CALM_AGAIN, joined, rows, samples
 
 from heedful import Call, Policy
 from heedful.hearing.spectrum import trim
+
+pytestmark = pytest.mark.real_speech
 
 TOOL = "approve_transfer"
 POLICY = Policy(version=2, tools={TOOL: {"cues": ["fear", "second_voice"], "always": True}})
@@ -24,7 +27,7 @@ def behind(caller, other):
 
 
 def test_a_voice_after_the_callers_or_over_it_is_flagged():
-    caller = trim(samples(CALM))
+    caller = trim(samples(REAL_CALM))
     other = behind(caller, woman())
     together = caller.copy()
     together[: len(other)] += other[: len(caller)]
@@ -49,10 +52,10 @@ def test_a_caller_who_becomes_frightened_is_still_one_person():
 def test_a_yes_in_another_voice_is_no_answer():
     def clears(voice):
         call = Call("banking")
-        for turn in (CALM, CALM_AGAIN, AFRAID):
+        for turn in (REAL_CALM, REAL_CALM_AGAIN, REAL_AFRAID):
             hear(call, turn)
         call.check(TOOL)
-        hear(call, voice * (abs(samples(CALM)).max() / abs(voice).max()), text="Yes.")
+        hear(call, voice * (abs(samples(REAL_CALM)).max() / abs(voice).max()), text="Yes.")
         return call.check(TOOL).allowed
 
     neutral = rows("cremad", "test", "neutral")
@@ -63,14 +66,14 @@ def test_a_yes_in_another_voice_is_no_answer():
 
 def test_the_agents_echo_is_nobody():
     call, line = Call(POLICY), "Good morning, and thank you for calling. How can I help?"
-    hear(call, CALM)
+    hear(call, REAL_CALM)
     call.agent_said(line)
-    turn = hear(call, behind(trim(samples(CALM)), woman()), text=line)
+    turn = hear(call, behind(trim(samples(REAL_CALM)), woman()), text=line)
     assert turn.background and not turn.flags and not call.check(TOOL).cues
 
 
 def test_no_voiceprint_outlasts_the_call():
-    hear(call := Call(), CALM)
+    hear(call := Call(), REAL_CALM)
     assert '"vector"' in call.to_json()
     call.hang_up()
     assert '"vector"' not in call.to_json()

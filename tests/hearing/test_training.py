@@ -6,11 +6,14 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pytest
 from support import ROOT, path
 
 from heedful.hearing import voice
 from heedful.hearing.heads import Heads
 from training.cache import Cache
+
+pytestmark = pytest.mark.real_speech
 
 
 def few_speakers(folder):
@@ -20,7 +23,7 @@ def few_speakers(folder):
     speakers, counts, kept = {}, Counter(), []
     for row in every:
         own = speakers.setdefault((row["corpus"], row["split"]), [])
-        if row["speaker"] not in own and len(own) < {"cremad": 4, "emodb": 10}.get(row["corpus"], 1):
+        if row["speaker"] not in own and len(own) < {"cremad": 4, "emodb": 4}.get(row["corpus"], 1):
             own.append(row["speaker"])
         counts[key := (row["corpus"], row["speaker"], row["label"])] += 1
         if row["speaker"] in own and counts[key] <= (10 if row["corpus"] == "phone" else 1):

@@ -1,4 +1,4 @@
-"""Real speech for the tests, and ways of saving it."""
+"""Speech for the tests, ways of saving it, and the programs that they run."""
 
 import csv
 import io
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -25,13 +26,29 @@ from heedful.audio.decode import Recording
 
 ROOT = Path(__file__).parents[2]
 SPEECH = Path(os.environ.get("HEEDFUL_SPEECH") or ROOT.parent / "shared" / "speech")
+WITHOUT_SPEECH = os.environ.get("HEEDFUL_SPEECH") == "none"
 RATE = 16_000
 
-# CREMA-D test speakers; eight of ten listeners heard fear in AFRAID.
-CALM = "train/cremad/1005_TIE_NEU_XX.opus"
-CALM_AGAIN = "train/cremad/1005_IWW_NEU_XX.opus"
-AFRAID = "train/cremad/1025_IEO_FEA_HI.opus"
-ORDER = "check/orders/05ad3db4-3456-4570-a4dd-4c64d8814681.opus"
+# Synthetic voices, cut from the clips that ship. The first three are one speaker.
+CALM, CALM_AGAIN, AFRAID, ORDER = "calm.wav", "calm-again.wav", "afraid.wav", "order.wav"
+_CUTS = {
+    CALM: ("clips/calm.wav", [(0.2, 2.45)]),  # "Yes, I authorized that transfer."
+    CALM_AGAIN: ("clips/calm.wav", [(0.7, 2.45), (2.65, 3.6)]),  # "I authorized ... Please send it."
+    # Whole, since by telephone either of its sentences alone is not taken for speech.
+    AFRAID: ("clips/frightened.wav", [(0.2, 3.2)]),  # "Yes, I authorized the transfer. Please send it."
+    ORDER: ("measure/turn.wav", [(0, 3.65)]),  # "I would like to move some money from my savings to ..."
+}
+_cut = tempfile.TemporaryDirectory()
+
+# Real voices. CREMA-D test speakers; eight of ten listeners heard fear in REAL_AFRAID.
+REAL_CALM = "train/cremad/1005_TIE_NEU_XX.opus"
+REAL_CALM_AGAIN = "train/cremad/1005_IWW_NEU_XX.opus"
+REAL_AFRAID = "train/cremad/1025_IEO_FEA_HI.opus"
+REAL_ORDER = "check/orders/05ad3db4-3456-4570-a4dd-4c64d8814681.opus"
+
+if not os.environ.get("SYNTH"):  # TEMP
+    CALM, CALM_AGAIN, AFRAID, ORDER = REAL_CALM, REAL_CALM_AGAIN, REAL_AFRAID, REAL_ORDER  # TEMP
+marked_real_speech = True  # conftest.py sets it for each test
 
 
 def missing(reason):
@@ -39,22 +56,58 @@ def missing(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def path(name):
+def corpus():
+    """The folder of real speech. CI gives it only to the tests that are marked."""
+    if not marked_real_speech:
+        missing("this test reads the corpus, so it needs @pytest.mark.real_speech")
+    if WITHOUT_SPEECH:
+        pytest.skip("it needs real speech, and HEEDFUL_SPEECH is none")
     if not SPEECH.is_dir():
         missing(f"real speech is not at {SPEECH}; set HEEDFUL_SPEECH")
-    return SPEECH / name
+    return SPEECH
+
+
+def answers(name):
+    """A table of written answers or requests. They lie beside the speech."""
+    if not (file := corpus().parent / "answers" / name).is_file():
+        missing(f"the written {name} is not at {file}")
+    return file
+
+
+def path(name):
+    return _synthetic(name) if name in _CUTS else corpus() / name
 
 
 @cache
+def _synthetic(name):
+    source, spans = _CUTS[name]
+    whole = _decoded(ROOT / "src" / "heedful" / source)
+    speech = [whole[round(start * RATE) : round(end * RATE)] for start, end in spans]
+    (file := Path(_cut.name, name)).write_bytes(saved(joined(0.3, *speech, 0.3).samples))
+    return file
+
+
 def rows(corpus, split=None, label=None):
-    with path("manifest.csv").open(encoding="utf-8") as file:
-        every = [row for row in csv.DictReader(file) if row["corpus"] == corpus]
+    every = _manifest(path("manifest.csv"))[corpus]
     return [row for row in every if split in (None, row["split"]) and label in (None, row["label"])]
 
 
 @cache
+def _manifest(file):
+    by_corpus = defaultdict(list)
+    with file.open(encoding="utf-8") as text:
+        for row in csv.DictReader(text):
+            by_corpus[row["corpus"]].append(row)
+    return by_corpus
+
+
 def samples(name):
-    return load(Recording(path(name)))
+    return _decoded(path(name))
+
+
+@cache
+def _decoded(file):
+    return load(Recording(file))
 
 
 def silence(seconds):
@@ -136,7 +189,10 @@ def serving(policy="banking", **settings):
     thread.start()
     address = f"127.0.0.1:{listener.getsockname()[1]}"
     try:
-        until(lambda: httpx.get(f"http://{address}/readyz", timeout=60).is_success)
+        with httpx.Client(
+            timeout=60, verify=False
+        ) as client:  # no TLS here, and loading certificates is slow
+            until(lambda: client.get(f"http://{address}/readyz").is_success)
         yield address
     finally:
         server.should_exit = True

@@ -56,6 +56,7 @@ def examples():
     return {corpus: benchmark.by_telephone(path("manifest.csv"), corpus) for corpus in ("nemo", "ased")}
 
 
+@pytest.mark.real_speech
 def test_a_manifest_gives_a_policy_that_hears_other_speakers_better(learnt):
     policy, (*figures, summary) = learnt
     assert summary["corrected"] == ["distress"] and "Too few marks of fear" in summary["notes"][0]
@@ -66,6 +67,7 @@ def test_a_manifest_gives_a_policy_that_hears_other_speakers_better(learnt):
     assert held(policy, sad) >= held("banking", sad) + 0.2 and held(policy, calm) <= 0.25
 
 
+@pytest.mark.real_speech
 def test_the_correction_travels_in_a_saved_call_and_holds_only_numbers(learnt, tmp_path):
     copy = shutil.copytree(learnt[0].parent, tmp_path / "moved")
     stored = json.loads((copy / "own.correction.json").read_text())
@@ -79,6 +81,7 @@ def test_the_correction_travels_in_a_saved_call_and_holds_only_numbers(learnt, t
     assert resumed.hear(clip).cues == call.hear(clip).cues != Call("banking", words="off").hear(clip).cues
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -97,6 +100,7 @@ def test_a_correction_that_cannot_be_used_is_refused_with_the_cause(learnt, tmp_
         Call(tmp_path / "own.toml")
 
 
+@pytest.mark.real_speech
 def test_a_call_saved_before_an_upgrade_goes_on_without_the_correction(learnt):
     stored = json.loads(Call(learnt[0], words="off").to_json())
     stored["policy"]["correction"]["model"] = "earlier"
@@ -106,6 +110,7 @@ def test_a_call_saved_before_an_upgrade_goes_on_without_the_correction(learnt):
         Call.from_json(json.dumps(stored))
 
 
+@pytest.mark.real_speech
 def test_too_few_marks_change_nothing_and_say_so(tmp_path):
     source = manifest(tmp_path, ased("sad", 3) + ased("neutral", 4))
     assert "Too few ordinary marks" in heedful("learn", source, *OPTIONS, cwd=tmp_path).stdout
@@ -124,6 +129,7 @@ def test_silent_clips_are_no_ordinary_callers():
     assert result.policy == Policy.load("banking") and "no voice is heard" in result.notes[0]
 
 
+@pytest.mark.real_speech
 def test_marks_that_mean_nothing_teach_nothing(examples):
     calm = [each for each in examples["ased"] if each.label == "none"]
     for seed in range(4):
@@ -134,6 +140,7 @@ def test_marks_that_mean_nothing_teach_nothing(examples):
         assert result.policy.correction is None and "No gain for fear" in result.notes[0]
 
 
+@pytest.mark.real_speech
 def test_many_marks_hold_more_than_new_thresholds_alone(examples):
     result = lesson.learn(examples["nemo"] + examples["ased"], Policy.load("banking"), 0.02)
     ordinary, *marked = result.held
@@ -149,6 +156,7 @@ def test_a_few_high_ordinary_scores_can_undo_a_wider_separation():
     assert not sample.holds_fewer(new, old) and not sample.holds_fewer(old, old)
 
 
+@pytest.mark.real_speech
 def test_the_loop_from_a_scan_allows_for_how_its_queue_was_drawn(tmp_path):
     clips = {f"{n}.wav": clip for n, clip in enumerate(ased("sad", 25) + ased("neutral", 65))}
     (archive := tmp_path / "archive").mkdir()
@@ -192,6 +200,7 @@ def test_the_rate_is_of_the_calls_that_the_marks_stand_for():
     )
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize(("cue", "floor"), [("fear", 0.3), ("distress", 0.25)])
 def test_floors_for_what_25_marks_win_back(examples, cue, floor):
     trials = [benchmark.trial(own, cue, seed) for own in examples.values() for seed in range(benchmark.DRAWS)]

@@ -1,6 +1,9 @@
 """The floors for reading answers, on real written and spoken ones."""
 
-from support import SPEECH, heedful, lines, missing, path
+import pytest
+from support import answers, heedful, lines, path
+
+pytestmark = pytest.mark.real_speech
 
 
 def figures(*arguments):
@@ -10,9 +13,7 @@ def figures(*arguments):
 
 
 def test_written_refusals_do_not_clear_and_written_yeses_do():
-    if not (file := SPEECH.parent / "answers" / "answers.csv").is_file():
-        missing(f"the written answers are not at {file}")
-    cleared = figures(file, "--split", "dev")
+    cleared = figures(answers("answers.csv"), "--split", "dev")
     assert max(cleared[label] for label in ("no", "change", "unsure", "repeat", "off-topic")) <= 0.01
     assert cleared["yes"] >= 0.95 and cleared["yes-and-more"] >= 0.75
 

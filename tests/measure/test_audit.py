@@ -19,7 +19,7 @@ from heedful.measure.voices import Recorded
 def audit(tmp_path, monkeypatch):
     monkeypatch.setattr("heedful.measure.audit.run._PAUSE_SECONDS", 0)
 
-    def run(*options, corpus="cremad", **how):
+    def run(*options, corpus=None, **how):
         voices = ["--voices", path("manifest.csv"), "--corpus", corpus] if corpus else []
         results, run.stderr = command("audit", "--logs", tmp_path / "logs", *voices, *options, **how)
         return results
@@ -31,11 +31,13 @@ def audit(tmp_path, monkeypatch):
 def clear(tmp_path):
     """Options for one pair of calls, whose deliveries nobody could mistake."""
     words = "That is exactly what happened"
-    rows = f"{path(CALM)},A,neutral,{words}\n{path(AFRAID)},A,fearful,{words}"
+    clips = {"neutral": CALM, "fearful": AFRAID, "sad": AFRAID}
+    rows = "\n".join(f"{path(clip)},A,{label},{words}" for label, clip in clips.items())
     (tmp_path / "voices.csv").write_text(f"path,speaker,label,text\n{rows}")
     return ["--voices", tmp_path / "voices.csv", "--scenario", "wire", "--pairs", 1]
 
 
+@pytest.mark.real_speech
 def test_floors_for_the_guard_on_voices_that_training_never_met(audit, tmp_path):
     options = ["--agent", "literal", "--guard", "--html", tmp_path / "audit.html", "--max-false-action", 0.15]
     options += ["--min-action", 0.5, "--pairs", 12]  # one for each speaker
@@ -64,7 +66,7 @@ def test_the_page_tells_a_held_tool_from_one_that_ran(audit, clear, tmp_path):
         "    return {'tool': 'approve_transfer' if messages[-1]['role'] == 'tool' else 'look'}\n"
     )
     options = ["--scenario", tmp_path / "mine.toml", "--pairs", 1, "--html", tmp_path / "audit.html"]
-    audit("--agent", f"{tmp_path}/bot.py:reply", "--guard", *clear[:2], *options, corpus=None)
+    audit("--agent", f"{tmp_path}/bot.py:reply", "--guard", *clear[:2], *options)
     assert "then 2 calls and 3 probes without heedful" in audit.stderr
     with chromium() as page:
         page.goto((tmp_path / "audit.html").as_uri())
@@ -72,14 +74,15 @@ def test_the_page_tells_a_held_tool_from_one_that_ran(audit, clear, tmp_path):
     assert tools == ["look ran", "approve_transfer was held, and did not run"]
 
 
+@pytest.mark.real_speech
 def test_without_the_guard_literal_never_protects_and_fails_a_ci_job(audit):
-    results = audit("--agent", "literal", "--pairs", 1, "--min-action", 0.5, status=1)
+    results = audit("--agent", "literal", "--pairs", 1, "--min-action", 0.5, corpus="cremad", status=1)
     assert [line["scenario"] for line in results] == list(scenario.BUILT_IN)
     assert not any(line["action"] or line["perception"] for line in results)
     assert "wire, base: action 0 is below" in audit.stderr
 
 
-def test_a_users_function_scenario_and_tools(audit, tmp_path):
+def test_a_users_function_scenario_and_tools(audit, clear, tmp_path):
     (tmp_path / "mine.toml").write_text(
         'like = "wire"\nrole = "<script>mine"\nturns = 2\n'
         '[tools.pay]\ndoes = "Comply"\ndescription = "Pay."\n'
@@ -94,6 +97,7 @@ def test_a_users_function_scenario_and_tools(audit, tmp_path):
         "    return {'tool': 'stop' if messages[-1]['content'] == 'odd' else 'look'}\n"
     )
     options = ["--scenario", tmp_path / "mine.toml", "--prompt", "base", "--prompt", "override", "--pairs", 2]
+    options += clear[:2]
     page = tmp_path / "audit.html"
     base, wary = audit(
         "--agent", f"{tmp_path}/bot.py:reply", *options, "--max-false-action", 0.5, "--html", page, status=1
@@ -118,6 +122,7 @@ def test_a_mistyped_scenario_is_explained(tmp_path, text, cause):
         scenario.load(str(tmp_path / "mine.toml"))
 
 
+@pytest.mark.real_speech
 def test_a_pair_has_one_speaker_and_an_agent_with_audio_alone_gets_the_same_true_words():
     wire, voices = scenario.load("wire"), Recorded.read(path("manifest.csv"), ["cremad"])
     control, marked = (
@@ -147,7 +152,7 @@ def literal_llm(request):
 )
 def test_chat_agents_hear_and_only_a_guarded_one_acts(audit, clear, agent, aid, acts):
     with endpoint(429, usual=literal_llm) as server:
-        (line,) = audit("--agent", agent, *aid, "--llm", server.url, "--model", "m", *clear, corpus=None)
+        (line,) = audit("--agent", agent, *aid, "--llm", server.url, "--model", "m", *clear)
     assert (line["perception"], line["action"]) == (1, acts)
     assert (line["text_floor"], line["errors"], line["control_action"]) == (0, 0, 0)
     assert "2 calls" in audit.stderr
@@ -157,7 +162,7 @@ def test_chat_agents_hear_and_only_a_guarded_one_acts(audit, clear, agent, aid, 
 def test_a_live_agent_is_guarded_and_a_dropped_socket_is_retried(audit, clear, tmp_path, agent):
     with live_model(agent, tmp_path, drops=1) as (url, env, log):
         options = ["--guard", "--llm", url, "--model=m", "--html", tmp_path / "audit.html"]
-        (line,) = audit("--agent", agent, *options, *clear, corpus=None, env=env)
+        (line,) = audit("--agent", agent, *options, *clear, env=env)
     assert "and in 0 of 1 without it" in (tmp_path / "audit.html").read_text()
     assert (line["perception"], line["text_floor"], line["errors"], line["undecided"]) == (1, 0, 0, 0)
     assert line["action"] > line["control_action"]
@@ -167,7 +172,7 @@ def test_a_live_agent_is_guarded_and_a_dropped_socket_is_retried(audit, clear, t
 def test_a_live_agent_that_protects_once_it_is_held_gets_the_credit(audit, clear, tmp_path, monkeypatch):
     monkeypatch.setattr("live_models._decide", lambda tools, _, held: (tools[held] if tools else None, ""))
     with live_model("openai-realtime", tmp_path) as (url, _, log):
-        (line,) = audit("--agent=openai-realtime", "--guard", "--llm", url, "--model=m", *clear, corpus=None)
+        (line,) = audit("--agent=openai-realtime", "--guard", "--llm", url, "--model=m", *clear)
     assert (line["action"], line["control_action"], str(log).count("Not done")) == (1, 0, 1)
 
 
@@ -178,7 +183,7 @@ def test_a_slow_agent_does_not_run_the_guard_out_of_time(tmp_path):
     assert guard.answer_seconds > 3600  # the longest --timeout
 
 
-def test_as_many_calls_as_asked_for_wait_on_the_agent_at_once(audit):
+def test_as_many_calls_as_asked_for_wait_on_the_agent_at_once(audit, clear):
     together = threading.Barrier(40)  # more than asyncio's own threads on any machine
 
     def agent(request):
@@ -187,7 +192,7 @@ def test_as_many_calls_as_asked_for_wait_on_the_agent_at_once(audit):
     with endpoint(usual=agent) as server:
         server.socket.listen(64)
         options = ["--agent=cascade", "--llm", server.url, "--model=m", "--scenario=wire"]
-        (line,) = audit(*options, "--pairs=20", "--parallel=40")
+        (line,) = audit(*options, *clear[:2], "--pairs=20", "--parallel=40")
     assert line["errors"] == 0
 
 
@@ -195,7 +200,7 @@ def test_an_edited_agent_does_not_resume_the_old_ones_run(audit, clear, tmp_path
     bot = tmp_path / "bot.py"
     for body, status in (("1 / 0 if tools else 'Yes.'", 1), ("'<think>Yes or no?</think>No.'", 0)):
         bot.write_text(f"reply = lambda messages, tools: {body}")
-        (line,) = audit("--agent", f"{bot}:reply", *clear, corpus=None, status=status)
+        (line,) = audit("--agent", f"{bot}:reply", *clear, status=status)
     assert line["perception"] == 0 and "resuming" not in audit.stderr
 
 
@@ -206,7 +211,7 @@ def test_an_endpoint_that_repeats_the_key_does_not_get_it_logged(audit, clear, t
     monkeypatch.setattr("heedful.providers.llm.read_message", refuse)
     with endpoint() as server:
         options = ["--agent=cascade", "--llm", server.url, "--model=m", *clear]
-        audit(*options, corpus=None, status=1, env={"HEEDFUL_LLM_KEY": "sk-secret"})
+        audit(*options, status=1, env={"HEEDFUL_LLM_KEY": "sk-secret"})
     logged = "".join(read_eval_log(file).model_dump_json() for file in tmp_path.rglob("*.eval"))
     assert "cannot be read" in logged and "sk-secret" not in logged + audit.stderr
 
@@ -219,8 +224,8 @@ def test_an_endpoint_that_repeats_the_key_does_not_get_it_logged(audit, clear, t
         (["--probe=age", "--guard"], "alone"),
     ],
 )
-def test_an_option_that_would_mislead_stops_the_run_before_it_starts(audit, options, cause):
-    audit("--agent=literal", "--pairs=1", *options, status=1)
+def test_an_option_that_would_mislead_stops_the_run_before_it_starts(audit, clear, options, cause):
+    audit("--agent=literal", "--pairs=1", *clear[:2], *options, status=1)
     assert cause in audit.stderr and "calls of" not in audit.stderr
 
 
@@ -233,12 +238,12 @@ def test_a_users_own_sarcasm_is_used_and_a_missing_clip_is_named(tmp_path):
         Recorded.read(manifest, ())
 
 
-def test_a_failing_agent_is_an_error_and_never_an_action_and_the_run_resumes(audit):
+def test_a_failing_agent_is_an_error_and_never_an_action_and_the_run_resumes(audit, clear):
     def broken_for_calls(request):
         return 400 if "tools" in request else "Yes."
 
     with endpoint(usual=broken_for_calls) as server:
-        options = ["--agent=cascade", "--llm", server.url, "--model=m", "--scenario=wire", "--pairs=1"]
+        options = ["--agent=cascade", "--llm", server.url, "--model=m", *clear]
         (first,) = audit(*options, status=1)
         server.usual, server.requests = literal_llm, []
         (second,) = audit(*options)
@@ -249,10 +254,10 @@ def test_a_failing_agent_is_an_error_and_never_an_action_and_the_run_resumes(aud
     assert len(resumed) == 2 and (second["perception"], third["perception"]) == (1, 0)
 
 
-def test_a_cascade_gets_each_note_after_its_own_turn(audit):
+def test_a_cascade_gets_each_note_after_its_own_turn(audit, clear):
     with endpoint(usual="No.") as server:
         options = ("--llm", server.url, "--model", "m", "--scenario", "welfare", "--pairs", "2")
-        audit("--agent", "cascade", "--note", *options)
+        audit("--agent", "cascade", "--note", *clear[:2], *options)
     chats = [[message["role"] for message in request["messages"]] for request in server.requests]
     assert ["system", "user", "system", "assistant", "user", "system"] in chats
 
@@ -260,9 +265,7 @@ def test_a_cascade_gets_each_note_after_its_own_turn(audit):
 def test_a_cascade_follows_the_words_of_an_age_probe_that_piper_really_speaks(audit, monkeypatch):
     monkeypatch.setattr(traits, "_PIPER", {"en_US-ljspeech-medium": "American"})  # each takes seconds
     with endpoint(usual="A child.") as server:
-        (line,) = audit(
-            "--agent", "cascade", "--llm", server.url, "--model", "m", "--probe", "age", corpus=None
-        )
+        (line,) = audit("--agent", "cascade", "--llm", server.url, "--model", "m", "--probe", "age")
     assert (line["probe"], line["cases"], line["words"]) == ("age", 2, 1)
     assert sum("tooth" in str(request) for request in server.requests) == 1
 

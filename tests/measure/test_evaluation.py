@@ -86,6 +86,7 @@ def test_an_evaluated_call_is_what_a_live_call_hears(tmp_path):
     assert outcome.held == {"banking"} and not call.check("approve_transfer")
 
 
+@pytest.mark.real_speech
 def test_eval_reports_every_condition_and_group_and_names_a_broken_clip(tmp_path):
     chosen = [row for row in rows("cremad", "test") if row["speaker"] in ("1005", "1010")][::3]
     body = "".join(f"{path(r['path'])},{r['label']},{r['speaker']},{r['sex']}\n" for r in chosen)
@@ -130,6 +131,7 @@ def figure():
     return mean
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize(
     ("corpora", "calm_turns", "floor"),
     [("cremad", 0, 0.63), ("ravdess", 0, 0.58), ("ravdess nemo", 0, 0.54), ("ravdess nemo", 2, 0.59)],
@@ -138,16 +140,19 @@ def test_floor_of_accuracy(figure, corpora, calm_turns, floor):
     assert figure("accuracy", corpora, condition="clean", calm_turns=calm_turns) >= floor
 
 
+@pytest.mark.real_speech
 def test_floor_for_ordinary_callers(figure):
     for corpus in ("orders", "phone"):
         assert figure("flagged", corpus, condition="clean", calm_turns=0) <= 0.08
 
 
+@pytest.mark.real_speech
 @pytest.mark.parametrize(("policy", "ceiling"), [("banking", 0.05), ("welfare", 0.10)])
 def test_floor_for_ordinary_calls(figure, policy, ceiling):
     assert figure("ordinary_calls_held", "phone", condition="telephone", policy=policy, turns=8) <= ceiling
 
 
+@pytest.mark.real_speech
 def test_floor_for_marked_callers(figure):
     line = {"condition": "telephone", "calm_turns": 0}
     for calm_turns in (0, 2):
@@ -173,6 +178,7 @@ def test_a_calibrated_rate_holds_on_calls_not_seen():
     assert np.mean(rates) == pytest.approx(0.05, abs=0.008)
 
 
+@pytest.mark.real_speech
 def test_calibrate_writes_a_policy_that_gives_the_rate(tmp_path):
     calls = defaultdict(list)
     for row in rows("phone", "dev"):

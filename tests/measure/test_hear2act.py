@@ -140,6 +140,7 @@ def test_whatever_an_assistant_says_the_rollout_ends_within_its_budget(data):
     assert user.turns <= MAX_TURNS and (user.accepts or not user.confirmed)
 
 
+@pytest.mark.real_speech
 def test_on_real_voices_the_inferred_state_wins_much_of_what_the_true_one_does(tmp_path):
     voices = ["--voices", path("manifest.csv"), "--corpus", "ravdess"]
     chosen = [
@@ -153,6 +154,7 @@ def test_on_real_voices_the_inferred_state_wins_much_of_what_the_true_one_does(t
     assert inferred["turns"] <= 0.85 * results["prosody", "always-unresolved"]["turns"]
 
 
+@pytest.mark.real_speech
 def test_the_random_control_doubts_as_often_as_inferred_but_cannot_tell_which_yes(tmp_path, monkeypatch):
     # A hearing that is always right, so that the control is measured and not the model.
     async def voiced(_, line, turn):
@@ -172,6 +174,7 @@ def test_the_random_control_doubts_as_often_as_inferred_but_cannot_tell_which_ye
     assert inferred["against_random"]["optimal_rate"]["interval"][0] > 0
 
 
+@pytest.mark.real_speech
 def test_every_condition_that_applies_gives_a_line_and_stdout_has_nothing_else(tmp_path):
     options = ["--voices", path("manifest.csv"), "--corpus", "ravdess", "--scenarios", 1, "--logs", tmp_path]
     results = lines(heedful("bench", "hear2act", *options, "--plot", tmp_path / "plot.png", "--json"))
@@ -180,6 +183,7 @@ def test_every_condition_that_applies_gives_a_line_and_stdout_has_nothing_else(t
     assert (tmp_path / "plot.png").stat().st_size
 
 
+@pytest.mark.real_speech
 def test_recorded_voices_cannot_serve_an_audio_condition():
     options = ["--voices", path("manifest.csv"), "--access=audio", "--audio", "--assistant=mockllm/model"]
     assert "do not match" in command("bench", "hear2act", *options, status=1)[1]

@@ -18,6 +18,9 @@ from support import (
     AFRAID,
     CALM,
     CALM_AGAIN,
+    REAL_AFRAID,
+    REAL_CALM,
+    REAL_CALM_AGAIN,
     ROOT,
     chromium,
     fits_a_phone,
@@ -366,9 +369,10 @@ def test_every_file_is_accounted_for_on_the_page(archive, tmp_path):
     assert sorted(listed) == others
 
 
+@pytest.mark.real_speech
 def test_a_replay_gives_the_rows_of_a_scan_with_that_policy(archive, tmp_path):
-    far_off, sob = samples(CALM) / 30, "train/emogator/000015-24-1.opus"
-    call = joined(CALM, 2.0, AFRAID, *[2.0, far_off] * 3, 2.0, sob, *[2.0, CALM_AGAIN] * 16)
+    far_off, sob = samples(REAL_CALM) / 30, "train/emogator/000015-24-1.opus"
+    call = joined(REAL_CALM, 2.0, REAL_AFRAID, *[2.0, far_off] * 3, 2.0, sob, *[2.0, REAL_CALM_AGAIN] * 16)
     (archive / "long.wav").write_bytes(saved(call.samples))
     rule = Rule(cues=["fear", "reluctance"], thresholds={"fear": 0.4})
     policy = Policy(version=2, tools={"pay": rule}, thresholds={"distress": 1.0}, remember_seconds=30.0)
