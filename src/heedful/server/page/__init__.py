@@ -1,1 +1,1 @@
-"""The page at `/`: speak or drop a file, and compare an agent that has only the words with one that heeds."""
+"""The page at `/`: one call, answered side by side by an agent that has only the words and one that heeds."""

@@ -1,124 +1,174 @@
-"""One conversation on the page. Each turn is heard once, and answered twice: with the voice, and without."""
+"""One call on the page. Each turn is heard once and answered twice: with the voice, and without."""
 
 import asyncio
 import base64
-from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, NoReturn
 
 from fastapi import WebSocket
 
+from heedful.audio.channels import channel_count, load
+from heedful.audio.decode import Recording, Source
 from heedful.audio.encode import wav
 from heedful.call import Call
+from heedful.call.resumable import ResumableCall
 from heedful.errors import AudioError, HeedfulError
-from heedful.guard.policy import Policy
+from heedful.guard.state import GuardState
 from heedful.records import RATE, Audio, Turn
+from heedful.server.page import views
+from heedful.server.page.agents import Answerer, Modelled, Said, Scripted
+from heedful.server.page.clips import CLIPS, FOLDER
 from heedful.server.page.scenes import Scene
 from heedful.server.settings import Settings
 from heedful.server.socket_call import send
 
-if TYPE_CHECKING:
-    from heedful.agent import Agent
-
+Kind = Literal["script", "llm"]
 Mode = Literal["heedful", "words"]
-Answerer = tuple["Agent", Callable[[Turn], Turn]]  # and how much of a turn it is given
+
+PULSE_SECONDS = 5  # the browser takes a much longer silence for a dead line
+PLAYED_SECONDS = 15  # a longer file is not played back, since the reply would have to wait for it
 
 
 class Visit:
     def __init__(self, socket: WebSocket, settings: Settings, scene: Scene) -> None:
-        words: Literal["off", "local"] = "off" if settings.words == "off" else "local"
-        preset = Policy.load(scene.policy)
-        policy = preset.model_copy(update={"tools": {scene.tool: preset.tools[scene.tool]}})
-        self.call = Call(policy, words=words, recogniser=settings.recogniser, language=settings.language)
-        self.shown: Mode = "heedful"
-        self._socket, self._settings, self._scene = socket, settings, scene
+        # An agent must have every tool that its policy guards, and this one has a single tool.
+        policy = scene.policy.model_copy(update={"tools": {scene.tool: scene.policy.tools[scene.tool]}})
+        self._call = ResumableCall(
+            policy,
+            words="off" if settings.words == "off" else "local",
+            recogniser=settings.recogniser,
+            language=settings.language,
+            hearing=settings.hearing,
+        )
+        # The same policy, but never holding: the two sides differ in nothing but heedful.
+        self._unguarded = Call(policy, language=settings.language, shadow=True)
+        self._send, self._settings, self._scene = partial(send, socket), settings, scene
         self._agents: dict[Mode, Answerer] = {}
-        self._latest: tuple[int, Turn] | None = None  # the turn that is waiting for its replies
-        self._waiting = asyncio.Event()
-        self._playing = ""  # heedful's latest reply, until the browser has played it
+        self._unanswered: asyncio.Queue[tuple[int, Turn]] = asyncio.Queue()
+        self._latest = 0  # the number of the last turn
+        self._playing = ""  # heedful's reply to it, until the browser has played that
 
-    async def __aenter__(self) -> Self:
-        self._answering = asyncio.create_task(self._answer_turns())
-        return self
+    def close(self) -> None:
+        self._call.detach()
+        for agent in self._agents.values():
+            agent.interrupt()
 
-    async def __aexit__(self, *_: object) -> None:
-        self._drop_replies()
-        self._answering.cancel()
+    # The caller
 
     async def listen(self, chunk: bytes) -> None:
-        for turn in await self.call.afeed(chunk, rate=RATE, encoding="pcm16"):
+        for turn in await self._call.afeed(chunk, rate=RATE, encoding="pcm16"):
             await self._heard(turn)
 
     async def fall_silent(self) -> None:
         """The microphone is off. Silence ends a turn if one is open, and makes none if not."""
         await self.listen(bytes(4 * RATE))
 
-    async def hear_file(self, file: bytes) -> None:
+    async def hear_clip(self, name: str) -> None:
+        await self.hear_file(FOLDER / name, None, CLIPS[name].words)
+
+    async def hear_file(self, file: Source, channel: int | None, words: str | None = None) -> None:
+        """Decoded first, so that a file which cannot be read is no turn of the call."""
+        recording = Recording(file)
         try:
-            await self._heard(await self.call.ahear(file))
+            audio = Audio(await asyncio.to_thread(load, recording, channel), RATE)
         except AudioError as error:
-            await send(self._socket, "error", message=str(error))
+            choice = channel is None and await asyncio.to_thread(_is_stereo, recording)
+            await self._send("channels" if choice else "refused", message=str(error))
+            return
+        if 0 < audio.seconds <= PLAYED_SECONDS:
+            await self._send("caller", wav=_for_browser(audio))
+        await self._heard(await self._call.ahear(audio, words), synthetic=words is not None)
 
     def interrupt(self) -> None:
-        """Only the reply on show: the other is still wanted for the comparison."""
+        """Only heedful's side has a voice to cut off."""
         if self._agents:
-            self._agents[self.shown][0].interrupt()
-
-    def played(self) -> None:
-        self.call.agent_said(self._playing)
+            self._agents["heedful"].interrupt()
+        if self._playing:
+            self._call.agent_said(self._playing, interrupted=True)
         self._playing = ""
 
-    def _drop_replies(self) -> None:
-        self._latest = None
-        for agent, _ in self._agents.values():
-            agent.interrupt()
+    def played(self, index: int | None) -> None:
+        """The end of an earlier reply may be reported late, and says nothing of this one."""
+        if index in (None, self._latest):
+            self._call.agent_said(self._playing)
+            self._playing = ""
 
-    async def _heard(self, turn: Turn) -> None:
-        self._drop_replies()
-        self._playing = ""
-        self._latest = index, _ = len(self.call.turns), turn
-        verdict = self.call.preview(self._scene.tool).model_dump()
-        await send(self._socket, "turn", index=index, **turn.model_dump(), verdict=verdict)
-        self._waiting.set()
+    async def _heard(self, turn: Turn, synthetic: bool = False) -> None:
+        if self._agents:
+            self._agents["heedful"].interrupt()
+        self._latest, self._playing = self._latest + 1, ""
+        view = views.heard(turn, self._scene, self._guard())
+        await self._send("turn", index=self._latest, synthetic=synthetic, **view)
+        self._unanswered.put_nowait((self._latest, turn))
 
-    async def _answer_turns(self) -> None:
-        try:
-            self._agents = await asyncio.to_thread(self._make_agents)
-        except ModuleNotFoundError:
-            pass
-        except HeedfulError as error:
-            await send(self._socket, "error", message=str(error))
-        await send(self._socket, "agent", ready=bool(self._agents))
-        while await self._waiting.wait():
-            self._waiting.clear()
-            latest = self._latest
-            for mode in sorted(self._agents, key=lambda mode: mode != self.shown):
-                if latest and latest is self._latest:
-                    await self._answer(mode, *latest)
+    # The guard
 
-    async def _answer(self, mode: Mode, index: int, turn: Turn) -> None:
+    async def report_question(self) -> NoReturn:
+        changed, loop = asyncio.Event(), asyncio.get_running_loop()
+        self._call.watch(lambda: loop.call_soon_threadsafe(changed.set))
+        while True:
+            changed.clear()
+            await self._send("question", **views.question(self._guard()))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PULSE_SECONDS):
+                    await changed.wait()
+
+    def _guard(self) -> GuardState:
+        return self._call.summary()[0].guard
+
+    # The agents
+
+    async def answer_turns(self, kind: Kind) -> NoReturn:
+        await self._choose_agents(kind)
+        while True:
+            index, turn = await self._unanswered.get()
+            # The guard has moved past an overtaken turn. The other side has no guard, and answers them all.
+            said = await self._respond("heedful", index, turn) if index == self._latest else Said()
+            if index == self._latest:
+                self._playing = said.reply
+            await self._send("reply", index=index, mode="heedful", **said.model_dump())
+            said = await self._respond("words", index, turn)
+            await self._send("reply", index=index, mode="words", **said.model_dump())
+
+    async def _respond(self, mode: Mode, index: int, turn: Turn) -> Said:
         def play(audio: Audio) -> None:
-            sound = base64.b64encode(wav(audio)).decode()
-            asyncio.run_coroutine_threadsafe(tell("speech", wav=sound), loop).result()
+            sending = self._send("speech", index=index, wav=_for_browser(audio))
+            asyncio.run_coroutine_threadsafe(sending, loop).result()
 
-        loop, tell = asyncio.get_running_loop(), partial(send, self._socket, index=index, mode=mode)
-        agent, view = self._agents[mode]
-        reply = await asyncio.to_thread(agent.respond, view(turn), play, asked=False)
-        if mode == "heedful" and index == len(self.call.turns):
-            self._playing = reply.text
-        await tell("reply", **reply.summary())
+        loop = asyncio.get_running_loop()
+        return await asyncio.to_thread(self._agents[mode].respond, turn, play)
 
-    def _make_agents(self) -> dict[Mode, Answerer]:
+    async def _choose_agents(self, kind: Kind) -> None:
+        fault = ""
+        try:
+            if kind == "llm":
+                self._agents = await asyncio.to_thread(self._load_models)
+        except ModuleNotFoundError:
+            fault = "it needs heedful's extra [agent]"
+        except HeedfulError as error:
+            fault = str(error)
+        if not self._agents:
+            scene, kind = self._scene, "script"
+            self._agents = {"heedful": Scripted(self._call, scene), "words": Scripted(self._unguarded, scene)}
+        await self._send("agent", agent=kind, fault=fault)
+
+    def _load_models(self) -> dict[Mode, Answerer]:
         if self._settings.providers is None:
-            return {}
-        from heedful.agent import Agent
-        from heedful.agent.tone import words_only
-        from heedful.agent.tools import Tool
+            raise HeedfulError("this server was started without one")
+        llm, voice = self._settings.providers()
+        return {
+            "heedful": Modelled(self._call, self._scene, llm, voice),
+            "words": Modelled(self._unguarded, self._scene, llm, None),
+        }
 
-        scene, (llm, voice) = self._scene, self._settings.providers()
-        tools = [Tool.stand_in(scene.tool, scene.action, scene.done)]
-        make = partial(Agent, role=scene.role, opening=scene.opening, tools=tools, llm=llm, voice=voice)
-        # The same policy, but never holding: the two differ in nothing but the voice.
-        heedful, literal = make(self.call), make(Call(self.call.policy, shadow=True))
-        heedful.warm_up()
-        return {"heedful": (heedful, lambda turn: turn), "words": (literal, words_only)}
+
+def _is_stereo(recording: Recording) -> bool:
+    try:
+        return channel_count(recording) == 2
+    except AudioError:
+        return False
+
+
+def _for_browser(audio: Audio) -> str:
+    return base64.b64encode(wav(audio)).decode()

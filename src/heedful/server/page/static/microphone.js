@@ -1,18 +1,25 @@
-// Hands the microphone to the page 100 ms at a time, as 16-bit samples with their level.
-registerProcessor("microphone", class extends AudioWorkletProcessor {
-  samples = new Int16Array(sampleRate / 10);
-  filled = 0;
-  energy = 0;
+// Opens the microphone. `onChunk` gets 16-bit samples at 16 kHz, with their level.
+export async function openMicrophone(onChunk) {
+  // Noise suppression and gain control would change the very things that are listened for.
+  const audio = { channelCount: 1, echoCancellation: true, noiseSuppression: false, autoGainControl: false };
+  const stream = await navigator.mediaDevices.getUserMedia({ audio });
+  const context = new AudioContext({ sampleRate: 16_000 });
+  let node;
 
-  process([[input = []]]) {
-    for (const value of input) {
-      this.samples[this.filled++] = Math.max(-1, Math.min(1, value)) * 32767;
-      this.energy += value * value;
-      if (this.filled === this.samples.length) {
-        this.port.postMessage({ samples: this.samples.slice(), level: Math.sqrt(this.energy / this.filled) });
-        this.filled = this.energy = 0;
-      }
-    }
-    return true;
+  function close() {
+    if (node) node.port.onmessage = null;
+    stream.getTracks().forEach((track) => track.stop());
+    context.close();
   }
-});
+
+  try {
+    await context.audioWorklet.addModule("/page/capture.js");
+    node = new AudioWorkletNode(context, "capture");
+    node.port.onmessage = ({ data }) => onChunk(data);
+    context.createMediaStreamSource(stream).connect(node);
+  } catch (error) {
+    close();
+    throw error;
+  }
+  return { close };
+}
