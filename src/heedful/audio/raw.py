@@ -33,7 +33,7 @@ def raw_layout(channels: int | None) -> str:
     if channels is None:
         return "mono"
     if channels not in range(1, MAX_CHANNELS + 1):
-        raise AudioError(f"channels is how many the audio has, from 1 to {MAX_CHANNELS}, not {channels!r}")
+        raise AudioError(f"the number of channels must be from 1 to {MAX_CHANNELS}, not {channels!r}")
     return f"{int(channels)}c"
 
 

@@ -69,7 +69,9 @@ class Callbacks:
 def safe_reader(reader: ReadAnswer) -> ReadAnswer:
     """A reader that fails, or gives anything but one of the answers, has read no yes."""
     if inspect.iscoroutinefunction(reader):
-        raise HeedfulError("read_answer must be a plain function; it runs on a thread of its own call")
+        raise HeedfulError(
+            "read_answer must be a plain function, not an async one: it runs on a worker thread"
+        )
 
     def read(text: str, question: str) -> Answer:
         try:

@@ -67,6 +67,6 @@ def warn_of_gaps(wording: Wording, reads_answers: bool) -> None:
         )
     if lacking := wording.lacking():
         warnings.warn(
-            f"the policy has no {code!r} for {', '.join(lacking)}, so another language is spoken",
+            f"the policy has no {code!r} wording for {', '.join(lacking)}, so another language is spoken",
             stacklevel=3,
         )

@@ -13,16 +13,18 @@ from heedful.report.tables import table
 
 def answers(
     file: Annotated[
-        Path, typer.Argument(help="A CSV of label and answer; with --spoken, a manifest of clips.")
+        Path,
+        typer.Argument(help="A CSV with the columns label and answer. With --spoken, a manifest of clips."),
     ],
-    split: Annotated[str | None, typer.Option(help="Only the rows of this split.")] = None,
+    split: Annotated[str | None, typer.Option(help="Use only the rows of this split, such as dev.")] = None,
     spoken: Annotated[
-        str | None, typer.Option(metavar="CORPUS", help="Hear this corpus's clips as answers, by telephone.")
+        str | None,
+        typer.Option(metavar="CORPUS", help="Use this corpus's clips as answers, on a simulated phone line."),
     ] = None,
     recogniser: Recogniser = DEFAULT_RECOGNISER,
     as_json: Json = False,
 ) -> None:
-    """How often each kind of answer clears a question."""
+    """Measure how often each kind of answer is accepted as a yes."""
     if spoken:
         clips = read_manifest(file, [split] if split else (), [spoken]).clips
         results = list(progress((measure.spoken(clip, recogniser) for clip in clips), len(clips)))

@@ -21,23 +21,44 @@ from heedful.measure.evaluation import calibration
 
 T = TypeVar("T")
 
-Json = Annotated[bool, typer.Option("--json", help="JSON Lines on stdout, and nothing else there.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON Lines on stdout.")]
 Channel = Annotated[int | None, typer.Option(min=0, help="The caller's channel: 0 is the left, 1 the right.")]
-Recogniser = Annotated[str, typer.Option(help="A Whisper size, or a CTranslate2 folder or hub name.")]
-HearingOption = Annotated[Hearing, typer.Option(help="deep adds a second listen by a large model.")]
-NoWords = Annotated[bool, typer.Option("--no-words", help="Go by the voice alone.")]
-Language = Annotated[str, typer.Option(help="Of the words, such as en or de; auto detects it.")]
-Corpus = Annotated[list[str] | None, typer.Option(help="Of the manifest; repeatable. By default, all.")]
-FalseHolds = Annotated[float, typer.Option(min=0.0001, max=0.5, help="The share of ordinary calls to hold.")]
-IsMixed = Annotated[bool, typer.Option("--mixed", help="Both parties share a channel: hear only the caller.")]
+Recogniser = Annotated[
+    str,
+    typer.Option(help="The speech recogniser: a Whisper size, or a CTranslate2 folder or Hugging Face name."),
+]
+HearingOption = Annotated[
+    Hearing, typer.Option(help="Choose deep to add a second pass by a larger, slower voice model.")
+]
+NoWords = Annotated[
+    bool, typer.Option("--no-words", help="Skip transcription, and use only the sound of the voice.")
+]
+Language = Annotated[
+    str, typer.Option(help="The caller's language, such as en or de. Use auto to detect it.")
+]
+Corpus = Annotated[
+    list[str] | None,
+    typer.Option(help="Use only this corpus from the manifest; repeatable. By default, all are used."),
+]
+FalseHolds = Annotated[
+    float, typer.Option(min=0.0001, max=0.5, help="The share of ordinary calls that may be held by mistake.")
+]
+IsMixed = Annotated[
+    bool,
+    typer.Option(
+        "--mixed",
+        help="The caller and the agent share one channel. Separate them, and analyse only the caller.",
+    ),
+]
 First = Annotated[
     Party | None,
-    typer.Option(case_sensitive=False, help="With --mixed: who speaks first. By default, the agent."),
+    typer.Option(case_sensitive=False, help="With --mixed, who speaks first. The default is the agent."),
 ]
 AgentVoice = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="With --mixed: a recording of the agent alone.")
+    Path | None,
+    typer.Option(metavar="FILE", help="With --mixed, a recording of the agent alone, to identify its voice."),
 ]
-POLICY_HELP = "A preset (banking, welfare, sales) or a TOML file."
+POLICY_HELP = "The policy: a preset (banking, welfare or sales) or a TOML file."
 
 
 def language_code(language: str) -> str | None:

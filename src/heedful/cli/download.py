@@ -11,11 +11,17 @@ from heedful.hearing import deep, words
 def download(
     recogniser: Recogniser = words.DEFAULT_RECOGNISER,
     hearing: HearingOption = "default",
-    agent: Annotated[bool, typer.Option("--agent", help="Also the agent's models, some 3.5 GB.")] = False,
-    model: Annotated[str | None, typer.Option(help="With --agent: 135M, 360M or 1.7B.")] = None,
-    voice: Annotated[str | None, typer.Option(help="With --agent: a Piper voice.")] = None,
+    agent: Annotated[
+        bool, typer.Option("--agent", help="Also download the built-in agent's models (about 3.5 GB).")
+    ] = False,
+    model: Annotated[
+        str | None, typer.Option(help="With --agent, the size of the LLM: 135M, 360M or 1.7B.")
+    ] = None,
+    voice: Annotated[
+        str | None, typer.Option(help="With --agent, the name of the Piper voice to download.")
+    ] = None,
 ) -> None:
-    """Fetch the speech recogniser now, so that no call waits for it."""
+    """Download the speech recogniser now, so that the first call does not wait for it."""
     if (model or voice) and not agent:
         raise HeedfulError("--model and --voice need --agent")
     words.load(recogniser)

@@ -41,7 +41,9 @@ _COLOURS = {"allow": "green", "check": "yellow", "escalate": "red"}
 
 
 def hear(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings; each is one call.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Audio files. Each file is one call.")
+    ],
     policy: Annotated[str | None, typer.Option(help=POLICY_HELP)] = None,
     as_json: Json = False,
     channel: Channel = None,
@@ -50,16 +52,23 @@ def hear(
     agent_voice: AgentVoice = None,
     no_words: NoWords = False,
     html: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Write a page with the audio in it.")
+        Path | None, typer.Option(metavar="OUT", help="Also write an HTML report, which contains the audio.")
     ] = None,
-    rate: Annotated[int | None, typer.Option(help="Of headerless audio, in Hz.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Of headerless audio: mulaw, alaw or pcm16.")] = None,
-    channels: Annotated[int | None, typer.Option(help="Of headerless audio: 2 for stereo.")] = None,
+    rate: Annotated[int | None, typer.Option(help="The sample rate of raw audio, in Hz.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="The encoding of raw audio: mulaw, alaw or pcm16.")
+    ] = None,
+    channels: Annotated[
+        int | None, typer.Option(help="The number of channels in raw audio: 2 for stereo.")
+    ] = None,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
     hearing: HearingOption = "default",
 ) -> None:
-    """Show each caller turn: its words, how it sounded, the LLM's note, and the guard's decision."""
+    """Analyse recorded calls, and show how the caller sounded in each turn.
+
+    It also shows the transcript, any note for the LLM and, with --policy, the decision on each guarded tool.
+    """
     rules = Policy.load(policy)
     if html:
         require_page(html)

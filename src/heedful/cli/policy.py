@@ -15,12 +15,12 @@ from heedful.guard.wording import Wording
 from heedful.hearing import pressure
 from heedful.records import Arguments
 
-app = typer.Typer(help="Write a policy, and check it.", no_args_is_help=True)
+app = typer.Typer(help="Create and test a policy, which says when a tool call is held.", no_args_is_help=True)
 
 
 @app.command()
-def new(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("policy.toml")) -> None:
-    """Write a commented policy to start from."""
+def new(file: Annotated[Path, typer.Argument(help="The file to create.")] = Path("policy.toml")) -> None:
+    """Create a commented policy file for you to edit."""
     if file.exists():
         raise DataError(f"{file} exists already: remove it, or choose another name")
     with writing(file):
@@ -30,7 +30,7 @@ def new(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(
 
 @app.command()
 def schema() -> None:
-    """Print the JSON Schema of a policy, for your editor."""
+    """Print the JSON Schema of policy files, for validation in your editor."""
     print(json.dumps(Policy.file_schema(), indent=2))
 
 
@@ -38,16 +38,25 @@ def schema() -> None:
 def check(
     policy: Annotated[str, typer.Argument(help=POLICY_HELP)],
     values: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Sample arguments and facts.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME=VALUE]...", help="Sample tool arguments and facts, such as amount=8400."
+        ),
     ] = None,
-    tool: Annotated[str | None, typer.Option(help="By default, every tool.")] = None,
+    tool: Annotated[
+        str | None, typer.Option(help="Show only this tool. By default, every tool is shown.")
+    ] = None,
     language: Annotated[
-        list[str] | None, typer.Option(help="Repeatable. By default, those that the policy writes in.")
+        list[str] | None,
+        typer.Option(help="A language to show; repeatable. By default, all of the policy's languages."),
     ] = None,
-    cases: Annotated[Path | None, typer.Option(metavar="CSV", help="Run your own table of cases.")] = None,
+    cases: Annotated[
+        Path | None,
+        typer.Option(metavar="CSV", help="Run the test cases in this file, and exit with 1 if any fails."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check a policy, and print what a caller would hear. With --cases, fail if one of them does."""
+    """Validate a policy, and show its decisions and the questions that a caller would hear."""
     rules = Policy.load(policy)
     codes = language or rules.languages
     for code in codes:

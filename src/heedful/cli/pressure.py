@@ -10,16 +10,19 @@ from heedful.report.tables import table
 
 def pressure(
     requests: Annotated[Path, typer.Argument(help="A CSV of ordinary requests, in a column named text.")],
-    split: Annotated[str | None, typer.Option(help="Only the requests of this split.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="Use only the requests of this split, such as dev.")
+    ] = None,
     cases: Annotated[
         Path,
         typer.Option(
-            help="A CSV of label, language and text, in place of the held-out cases.", show_default=False
+            help="Your own test cases, in place of the built-in ones: a CSV of label, language and text.",
+            show_default=False,
         ),
     ] = measure.CASES,
     as_json: Json = False,
 ) -> None:
-    """How often scam stories, look-alikes and ordinary requests are flagged as pressure."""
+    """Measure how often the pressure cue flags scam stories, innocent look-alikes and ordinary requests."""
     figures = list(measure.figures(requests, split, cases))
     if as_json:
         for figure in figures:

@@ -16,11 +16,11 @@ _SHOWN = 50  # changes; --json has them all
 
 
 def replay(
-    log: Annotated[Path, typer.Argument(help="A verdict log.")],
+    log: Annotated[Path, typer.Argument(help="A verdict log, as written by --log or by Call(log=...).")],
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     as_json: Json = False,
 ) -> None:
-    """Show what another policy would have decided on a verdict log, and how its questions ended."""
+    """Show which logged verdicts a policy would change, and how the logged questions ended."""
     totals = Counter[tuple[Decision, Decision]]()
     changes = table("time (UTC)", "call", "tool", "logged", "replayed", "because", title="What would change")
     gaps = 0

@@ -122,7 +122,9 @@ def as_json(values: Mapping[str, Any]) -> Arguments:
             _with_floats(values), fallback=str, bytes_mode="hex", inf_nan_mode="strings"
         )
     except (ValueError, RecursionError) as error:
-        raise DataError("a tool's arguments are nested too deeply, or hold themselves") from error
+        raise DataError(
+            "a tool's arguments are nested too deeply, or contain a circular reference"
+        ) from error
 
 
 def digest(value: Any) -> str:

@@ -98,7 +98,7 @@ def typed(cells: Sequence[tuple[str, str]], spellings: Sequence[str] = ()) -> Ar
         for parent in parents:
             table = table.setdefault(parent, {})
             if not isinstance(table, dict):
-                raise DataError(f"{parent} is given whole, and in parts too")
+                raise DataError(f"{parent} is given both as one value and as {name}: give only one of them")
         table[last] = _value(cell)
     return values
 

@@ -42,7 +42,9 @@ def _line(line: Any) -> Any:
 
 def _name(name: str) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,49}", name):
-        raise ValueError(f"unknown value {name[:50]!r}: write each name apart, in letters, digits and _")
+        raise ValueError(
+            f"unknown value {name[:50]!r}: list each name separately, using only letters, digits and _"
+        )
     return name
 
 

@@ -65,7 +65,7 @@ def read(path: str | os.PathLike[str]) -> Iterator[Entry]:
         except ValidationError as error:
             if error.errors()[0]["type"] != "json_invalid" or not _START.startswith(line[: len(_START)]):
                 raise DataError(f"{path}, line {number}: not a verdict: {explain(error)}") from error
-            warnings.warn(f"{path}, line {number}: it is cut short, and was passed over", stacklevel=2)
+            warnings.warn(f"{path}, line {number}: it is cut short, so it was skipped", stacklevel=2)
             torn[json.loads(call[1]) if (call := _CALL.search(line)) else ""] = line
             continue
         for name in {"", entry.call} & torn.keys():

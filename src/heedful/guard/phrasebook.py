@@ -129,7 +129,9 @@ def files() -> dict[str, Path]:
         paths += [Path(folder, name) for name in names if name.endswith(".toml") and name[0] != "."]
     for path in paths:
         if not re.fullmatch("[a-z]{2,3}", path.stem):
-            raise DataError(f"phrasebook {one_line(path)}: name it by its language alone, as in it.toml")
+            raise DataError(
+                f"phrasebook {one_line(path)}: its name must be just a language code, as in it.toml"
+            )
     return {path.stem: path for path in paths}
 
 

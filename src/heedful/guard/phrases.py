@@ -73,7 +73,7 @@ def expanded(patterns: str) -> list[str]:
         else:
             phrases.append(" ".join(pattern.split()))
         if len(phrases) > _MOST_PHRASES:
-            raise ValueError(f"the choices make more than {_MOST_PHRASES:,} phrases")
+            raise ValueError(f"the (a|b) choices expand to more than {_MOST_PHRASES:,} phrases")
     return [phrase for phrase in dict.fromkeys(phrases) if phrase]
 
 

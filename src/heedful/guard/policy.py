@@ -90,11 +90,15 @@ class Rule(Versioned):
     def refuse_slips(self, *place: str) -> None:
         """Those that version 1 let pass."""
         if any(map(template.has_stray_brace, texts(self.question))):
-            raise Mistake("a brace has no partner", *place, "question")
+            raise Mistake("a brace has no partner: write each placeholder as {name}", *place, "question")
         if any(re.search("[{}]", text) for text in texts(self.action or "")):
-            raise Mistake("placeholders belong in the question", *place, "action")
+            raise Mistake("an action cannot contain placeholders: put them in the question", *place, "action")
         for name in (name for name in self.binds or () if "." in name):
-            raise Mistake(f"an argument binds whole: write {name.partition('.')[0]!r}", *place, "binds")
+            raise Mistake(
+                f"an argument binds whole, not by its fields: write {name.partition('.')[0]!r}",
+                *place,
+                "binds",
+            )
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
@@ -102,10 +106,10 @@ class Rule(Versioned):
             raise Mistake('nothing holds this tool: add cues = ["fear"], or always', "cues")
         if self.when and not self.cues:
             raise Mistake(
-                "it says when cues hold the tool, and there are none: add cues, or use always", "when"
+                "this condition applies only to cues, and the tool has none: add cues, or use always", "when"
             )
         if self.cool_off_when and not self.cool_off_hours:
-            raise Mistake("it needs cool_off_hours too", "cool_off_when")
+            raise Mistake("this has no effect unless you also set cool_off_hours", "cool_off_when")
         for cue in self.thresholds.keys() - self.cues:
             raise Mistake(
                 f"{cue!r} is not among this tool's cues{did_you_mean(cue, self.cues)}", "thresholds", cue
@@ -139,7 +143,7 @@ class Keypad(Record):
     @model_validator(mode="after")
     def _distinct(self) -> Self:
         if self.duress and self.duress == self.person:
-            raise Mistake("it is the same as the key for a person", "duress")
+            raise Mistake("this key is already used for keypad.person: choose another", "duress")
         return self
 
 
