@@ -1,8 +1,11 @@
 """The Agents SDK's voice pipeline, beyond the shared conversations."""
 
+import asyncio
 import runpy
 import time
+from contextlib import aclosing
 
+import numpy as np
 import pytest
 from agents import Agent
 from agents.testing import ScriptedModel, assistant_message, function_call
@@ -71,6 +74,26 @@ async def test_a_recorded_yes_counts_only_after_the_question(taken, pause, ran, 
         pass
     await guard.call.ahang_up()
     assert line.ran == ran
+
+
+@run
+async def test_a_reply_that_was_left_halfway_does_not_spoil_the_question_after_it():
+    line = Line()
+    llm = ScriptedModel([[assistant_message("Hello.")], [function_call(TOOL, {"amount": 8400}, call_id="a")]])
+    guard = attach(Agent(name="Teller", tools=[transfer_tool(line)], model=llm), policy=banking())
+    pipeline = guard.pipeline(
+        stt_model=ScriptedSTTModel(["Hello.", "Send it."]), tts_model=ScriptedTTSModel([[bytes(2)]] * 9)
+    )
+    unheard = AudioInput(np.zeros(160, "<i2"), RATE)
+    async with aclosing((await pipeline.run(unheard)).stream()) as stream:
+        while (await anext(stream)).type != "voice_stream_event_audio":
+            pass
+    pipeline.interrupt()
+    async for _ in (await pipeline.run(unheard)).stream():
+        pass
+    await asyncio.sleep(0.01)
+    assert await guard.call.apress("1") == "yes"
+    await guard.call.ahang_up()
 
 
 @pytest.mark.parametrize("name", ["openai_agents_realtime", "openai_agents_pipeline"])

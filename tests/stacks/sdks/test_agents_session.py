@@ -15,7 +15,7 @@ from heedful.errors import PolicyError
 
 @run
 async def test_telephone_audio_is_heard_and_noted_and_a_hang_up_escalates():
-    settings, escalations = {"initial_model_settings": {"input_audio_format": "g711_ulaw"}}, []
+    settings, escalations = {"initial_model_settings": {"input_audio_format": "pcmu"}}, []
     async with AgentsRealtime(settings, on_escalate=escalations.append) as line:
         line.kind = "audio/pcmu"
         await line.turn(AFRAID, "Send it.", [8400])
@@ -33,7 +33,10 @@ async def test_the_next_agents_tools_are_held(way):
 
     async with Desk(later_tools=[TOOL]) as line:
         if way == "update":
-            await line.session.update_agent(RealtimeAgent(name="Teller", tools=[transfer_tool(line)]))
+            await line.session.update_agent(teller := RealtimeAgent(name="Teller"))
+            teller.tools, teller.instructions = [transfer_tool(line)], "Be brief."
+            await line.session.update_agent(teller)
+            await eventually(lambda: line.model.session.get("instructions") == "Be brief.")
         else:
             line.model.script.append([realtime_model.Tool("transfer_to_teller", "{}")])
             await line.model.response_create({})

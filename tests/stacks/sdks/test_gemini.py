@@ -13,7 +13,7 @@ from support import AFRAID, CALM, CALM_AGAIN, ROOT, joined
 from heedful.call import runner
 from heedful.errors import DataError, PolicyError
 from heedful.stacks import bridge
-from heedful.stacks.gemini import attach, inbox
+from heedful.stacks.gemini import attach
 
 
 @pytest.mark.parametrize(
@@ -89,14 +89,14 @@ async def test_a_model_that_talks_on_past_its_tool_call_still_puts_the_question(
         assert line.ran == [8400]
 
 
-@pytest.mark.parametrize("fault", ["no sound", "still playing", "cut off", "more words came late"])
+@pytest.mark.parametrize(
+    "fault", ["no sound", "still playing", "cut off", "more words came late", "another is playing"]
+)
 @run
-async def test_a_question_that_may_not_have_been_heard_cannot_be_answered(fault, monkeypatch):
-    monkeypatch.setattr(inbox, "SOUND_SECONDS", 0.05)
+async def test_a_question_that_may_not_have_been_heard_cannot_be_answered(fault):
     async with Gemini() as line:
         service = line.service
-        await line.speak(AFRAID)
-        question = await line.tools([8400], "Send it.")
+        question = await line.tools([8400])  # held, because no audio has come
         if fault == "no sound":
             await service.content(output_transcription={"text": question}, turn_complete=True)
         else:
@@ -104,13 +104,31 @@ async def test_a_question_that_may_not_have_been_heard_cannot_be_answered(fault,
         if fault == "cut off":
             await service.content(interrupted=True)
             await service.content(turn_complete=True)
+        if fault in ("more words came late", "another is playing"):
+            await eventually(lambda: line.reported)
         if fault == "more words came late":
             await service.content(output_transcription={"text": " Are you alone?"})
+        if fault == "another is playing":
+            await service.say("Are you alone?", LONG)
         await line.settle()
         blob = {"data": pcm(joined(0.5, CALM).samples), "mime_type": "audio/pcm"}
         await line.session.send_realtime_input(audio=blob)
         await line.tools([8400], "Yes.")
         assert line.ran == []
+
+
+@run
+async def test_a_model_that_talks_on_before_its_tool_call_keeps_the_yes():
+    async with Gemini() as line:
+        await line.reply([8400])
+        await line.speak(CALM)
+        await line.service.transcribe("Yes.")
+        await line.service.say("I am sending it now.", LONG, end=False)
+        await line.service.content(turn_complete=True, interaction_status="IN_PROGRESS")
+        await line.tools([8400])
+        assert line.ran == [8400]
+    with pytest.raises(DataError, match="this call is over"):
+        line.guard.wrap(None)
 
 
 @pytest.mark.parametrize("lossless", [True, False])
@@ -167,7 +185,7 @@ async def test_audio_that_cannot_be_read_holds_guarded_tools_alone():
 async def test_silence_gets_the_plainer_question(monkeypatch):
     monkeypatch.setattr(runner, "SILENCE_SECONDS", 0.05)
     async with Gemini() as line:
-        await line.turn(AFRAID, "Send it.", [8400])
+        await line.reply([8400])
         assert "Please say yes or no." in (await eventually(lambda: line.service.prompts))[0]
 
 

@@ -21,10 +21,10 @@ from agents.voice import (
 from numpy.typing import NDArray
 
 from heedful.errors import DataError
-from heedful.stacks.bridge import Bridge
 from heedful.stacks.openai_agents.tools import Tools
 from heedful.stacks.openai_agents.workflow import Line, Workflow
 from heedful.stacks.playout import Playout
+from heedful.stacks.sdk import SdkBridge
 
 RATE = 24_000  # of the SDK's streamed input, and of its speech
 
@@ -32,7 +32,7 @@ RATE = 24_000  # of the SDK's streamed input, and of its speech
 class Pipeline:
     def __init__(
         self,
-        bridge: Bridge,
+        bridge: SdkBridge,
         tools: Tools,
         agent: Agent[Any],
         *,
@@ -42,24 +42,23 @@ class Pipeline:
         output_rate: int | None = None,
         **settings: Any,
     ) -> None:
-        self._bridge, self._playout = bridge, Playout(bridge.call)
-        self._workflow = Workflow(bridge, tools, agent, context)
+        self._bridge, self._workflow = bridge, Workflow(bridge, tools, agent, context)
         self._pipeline = VoicePipeline(workflow=self._workflow, **settings)
         config, self._output_rate = self._pipeline.config, output_rate or RATE
         if config.tts_settings.transform_data and not output_rate:
             raise DataError("with transform_data, give output_rate, so that heedful can time the speech")
-        model = (
-            stt_model if isinstance(stt_model, STTModel) else config.model_provider.get_stt_model(stt_model)
-        )
-        self._pipeline.stt_model = self._ears = _Ears(model, bridge, self._playout, input_rate)
+        if not isinstance(stt_model, STTModel):
+            stt_model = config.model_provider.get_stt_model(stt_model)
+        self._pipeline.stt_model = self._ears = _Ears(stt_model, bridge, input_rate)
+        bridge.say = self.say
 
     async def run(self, audio_input: AudioInput | StreamedAudioInput) -> "Result":
         self._workflow.replies = replies = deque[str]()
-        return Result(await self._pipeline.run(audio_input), replies, self._playout, self._output_rate)
+        return Result(await self._pipeline.run(audio_input), replies, self._bridge.playout, self._output_rate)
 
     def interrupt(self) -> None:
         """Say that you have stopped playing the agent's speech. The SDK has no barge-in of its own."""
-        self._playout.stopped()
+        self._bridge.playout.stopped()
 
     def press(self, keys: str) -> None:
         """Keypad input that comes from your own carrier."""
@@ -79,22 +78,25 @@ class Result:
 
     async def stream(self) -> AsyncIterator[VoiceStreamEvent]:
         """Audio is timed from when you take it, so speech that you never take was never heard."""
-        async with aclosing(self._result.stream()) as stream:  # type: ignore[type-var]
-            async for event in stream:
-                if event.type == "voice_stream_event_audio" and event.data is not None:
-                    self._playout.audio(event.data.size / self._rate)
-                elif event.type == "voice_stream_event_lifecycle" and event.event == "turn_ended":
-                    text = self._replies.popleft() if self._replies else ""
-                    self._playout.finish(text, whole=not self._replies)  # or the call has moved on
-                yield event
+        try:
+            async with aclosing(self._result.stream()) as stream:  # type: ignore[type-var]
+                async for event in stream:
+                    if event.type == "voice_stream_event_audio" and event.data is not None:
+                        self._playout.audio(event.data.size / self._rate)
+                    elif event.type == "voice_stream_event_lifecycle" and event.event == "turn_ended":
+                        text = self._replies.popleft() if self._replies else ""
+                        self._playout.finish(text, whole=not self._replies)  # or the call has moved on
+                    yield event
+        finally:
+            self._playout.finish(whole=False)  # a reply that was left halfway must not spoil the next
 
 
 class _Ears(STTModel, StreamedTranscriptionSession):
     """Stands in front of the speech-to-text model, where both the audio and its words pass."""
 
-    def __init__(self, model: STTModel, bridge: Bridge, playout: Playout, rate: int) -> None:
+    def __init__(self, model: STTModel, bridge: SdkBridge, rate: int) -> None:
         self.turns: asyncio.Queue[str | None] = asyncio.Queue()
-        self._model, self._bridge, self._playout, self._rate = model, bridge, playout, rate
+        self._model, self._bridge, self._playout, self._rate = model, bridge, bridge.playout, rate
 
     @property
     def model_name(self) -> str:

@@ -14,25 +14,22 @@ from agents.realtime import (
     RealtimeSession,
     UserMessageItem,
 )
-from pydantic_core import to_jsonable_python
+from agents.realtime.audio_formats import to_realtime_audio_format
 
 from heedful.errors import PolicyError
-from heedful.stacks.bridge import Bridge
-from heedful.stacks.gate import instruction
 from heedful.stacks.openai_agents.tools import Tools
-from heedful.stacks.playout import Playout
 from heedful.stacks.realtime import events
-from heedful.stacks.realtime.events import Json, objects
+from heedful.stacks.realtime.events import Json, dig, objects
 from heedful.stacks.realtime.session import Session as Settings
+from heedful.stacks.sdk import SdkBridge, SpeechSession
 
 _TAIL_MS = 300  # a cut this near the end loses only silence
-_AUDIO_SETTINGS = ("audio", "input_audio_format", "output_audio_format")
 
 
-class Session(RealtimeSession):
+class Session(SpeechSession, RealtimeSession):
     def __init__(
         self,
-        bridge: Bridge,
+        bridge: SdkBridge,
         tools: Tools,
         agent: RealtimeAgent[Any],
         *,
@@ -45,27 +42,19 @@ class Session(RealtimeSession):
         initial = (model_config or {}).get("initial_model_settings") or {}
         if "tools" in initial or "handoffs" in initial:
             raise PolicyError("heedful cannot hold tools in initial_model_settings: give them to the agent")
-        self._bridge, self._tools, self._playout = bridge, tools, Playout(bridge.call, self._drained)
+        self._bridge, self._tools, self._playout = bridge, tools, bridge.playout
+        bridge.say, bridge.playout.drained = self.say, self._drained
         self._tracker = (model_config or {}).get("playback_tracker")
         self._formats = Settings(self._send_raw)
         # Audio may be sent before the provider has confirmed its format.
         asked = {**((config or {}).get("model_settings") or {}), **initial}
-        self._formats.confirm({"session": to_jsonable_python({k: asked.get(k) for k in _AUDIO_SETTINGS})})
+        stated = dig(asked, "audio", "input", "format") or dig(asked, "input_audio_format")
+        if known := to_realtime_audio_format(stated):
+            self._formats.confirm({"session": {"input_audio_format": known.type}})
         self._speaker = self._spoken_item = ""  # the response and the item of the agent's latest audio
         self._spoken_ms = 0.0
         self._provider_plays = False  # as it does on a SIP call
-        self._typed: set[str] = set()
-        self._idle_item = ""  # what the provider commits when nobody has spoken
-        self._hung_up = False
-
-    def press(self, keys: str) -> None:
-        """Keypad input that comes from your own carrier."""
-        self._bridge.press(keys, self._reply_to_keys)
-
-    async def say(self, line: str) -> None:
-        """Have the model say a line."""
-        await self._send_raw(events.system_message(instruction(line)))
-        await self._send_raw({"type": "response.create"})
+        self._counted: set[str] = set()  # items that need no turn, or have had theirs
 
     async def send_audio(self, audio: bytes, *, commit: bool = False) -> None:
         self._bridge.feed(audio, self._formats.input.rate, 1, self._formats.input.encoding)
@@ -76,7 +65,7 @@ class Session(RealtimeSession):
         await super().update_agent(self._tools.guarded(agent))
 
     async def close(self) -> None:
-        self._hung_up = True
+        self._bridge.closed = True  # nothing more may be sent, or counted as played
         self._playout.stopped()
         try:
             await super().close()
@@ -100,8 +89,8 @@ class Session(RealtimeSession):
         elif event.type == "item_updated" and isinstance(event.item, UserMessageItem):
             # The provider's copy, so that it counts however it was sent.
             texts = [part.text or "" for part in event.item.content if isinstance(part, InputText)]
-            if texts and event.item.item_id not in self._typed:
-                self._typed.add(event.item.item_id)
+            if texts and event.item.item_id not in self._counted:
+                self._counted.add(event.item.item_id)
                 self._bridge.typed(" ".join(texts))
         await super().on_event(event)
 
@@ -110,11 +99,10 @@ class Session(RealtimeSession):
         match event.get("type"):
             case "session.updated":
                 self._formats.confirm(event)
-                if why := self._tools.hosted(event["session"]):
-                    raise PolicyError(why)
-            case "input_audio_buffer.timeout_triggered":
-                self._idle_item = event["item_id"]
-            case "input_audio_buffer.committed" if event["item_id"] != self._idle_item:
+                self._tools.refuse_hosted(event["session"])
+            case "input_audio_buffer.timeout_triggered":  # it is committed, though nobody has spoken
+                self._counted.add(event["item_id"])
+            case "input_audio_buffer.committed" if event["item_id"] not in self._counted:
                 self._playout.talked_over()
                 self._bridge.end_turn()
                 self._bridge.spawn(self._send_note_once_heard())
@@ -122,11 +110,10 @@ class Session(RealtimeSession):
                 self.press(event["event"])
             case "input_audio_buffer.speech_started":
                 self._playout.talked_over()
-            case "conversation.item.truncated" if not self._reaches_end(
-                event["item_id"], event["audio_end_ms"]
-            ):
-                self._playout.stopped()
-                self._bridge.call.agent_said("", interrupted=True)
+            case "conversation.item.truncated":
+                if not self._reaches_end(event["item_id"], event["audio_end_ms"]):
+                    self._playout.stopped()
+                    self._bridge.call.agent_said("", interrupted=True)
             case "output_audio_buffer.started":
                 self._provider_plays, self._speaker = True, event["response_id"]
                 self._playout.audio(0)
@@ -135,11 +122,11 @@ class Session(RealtimeSession):
             case "output_audio_buffer.cleared":
                 self._playout.stopped()
                 self._provider_plays = False
-            case "response.done" if self._playout.begun and event["response"].get("id") == self._speaker:
-                parts = [
-                    part for item in objects(event, "response", "output") for part in objects(item, "content")
-                ]
-                text = " ".join(part.get("transcript") or "" for part in parts)
+            case "response.done" if event["response"].get("id") == self._speaker:
+                items = objects(event, "response", "output")
+                text = " ".join(
+                    part.get("transcript") or "" for it in items for part in objects(it, "content")
+                )
                 self._playout.finish(text, whole=event["response"].get("status") == "completed")
 
     def _drained(self) -> bool:
@@ -151,12 +138,10 @@ class Session(RealtimeSession):
     def _reaches_end(self, item: str | None, played_ms: float) -> bool:
         return item == self._spoken_item and played_ms >= self._spoken_ms - _TAIL_MS
 
-    async def _reply_to_keys(self) -> None:
-        await self._send_note()
-        if line := self._bridge.call.take_line():
-            await self.say(line)
-        else:
-            await self._send_raw({"type": "response.create"})
+    async def _prompt(self, text: str) -> None:
+        if text:
+            await self._send_raw(events.system_message(text))
+        await self._send_raw({"type": "response.create"})
 
     async def _send_note_once_heard(self) -> None:
         await self._bridge.call.aflush()
@@ -167,6 +152,6 @@ class Session(RealtimeSession):
             await self._send_raw(events.system_message(note))
 
     async def _send_raw(self, event: Json) -> None:
-        if not self._hung_up:
+        if not self._bridge.closed:
             message = RealtimeModelSendRawMessage({"type": event["type"], "other_data": event})
             await self.model.send_event(message)
