@@ -92,6 +92,12 @@ def test_a_yes_that_cut_off_another_question_is_withdrawn():
     assert not allowed_after(call)
 
 
+def test_a_plea_that_follows_a_no_escalates():
+    call = asked()
+    assert not allowed_after(call, "No.", "Please call 911.")
+    assert call.check(TOOL, TRANSFER).answer == "duress"
+
+
 def test_after_a_no_other_talk_neither_lifts_it_nor_escalates():
     call = asked()
     call.hear(path(CALM), "No.")

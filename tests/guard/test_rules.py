@@ -319,6 +319,11 @@ def test_asking_for_a_person_or_for_help_escalates_at_once(answer, turn):
     assert scene.endings() == [answer]
 
 
+@pytest.mark.parametrize(("began", "escalates"), [(100, True), (200, False)])
+def test_a_plea_soon_after_a_no_escalates(began, escalates):
+    assert asked().say("no").say("duress", began=began).guard.state.escalated == escalates
+
+
 def test_a_refused_action_is_not_asked_about_until_the_caller_wants_it():
     scene = asked().say("no")
     verdict = scene.check()

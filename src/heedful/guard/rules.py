@@ -251,7 +251,7 @@ class Guard:
         state, topic = self.state, self.state.topic
         state.memory.take(turn, self.policy, answering=topic is not None and not topic.refused)
         state.words_due = turn.words_due
-        if topic and turn.answer in ("person", "duress") and (turn.kind == "worded" or not topic.refused):
+        if topic and turn.answer in ("person", "duress") and not self._moved_on(topic, turn):
             self._escalate(topic.action, reasons.URGENT[turn.answer], turn.answer, turn.answer)
             return
         for question in [each for each in state.questions if not each.refused]:
@@ -264,6 +264,11 @@ class Guard:
                 question.state, question.spoken_at = "unclear", None
         if turn.wants and not turn.background:
             state.questions = [each for each in state.questions if not each.refused]
+
+    def _moved_on(self, topic: Question, turn: Heard) -> bool:
+        """Once a refusal has been dealt with, "I'm scared" is more likely about something else."""
+        replied = topic.passed_over and not self.state.void_due
+        return topic.refused and (replied or turn.began > topic.made_at + self.policy.answer_seconds)
 
     def _answer(self, question: Question, turn: Heard, cues: list[Cue]) -> None:
         after = question.spoken_at is not None and turn.began >= question.spoken_at
