@@ -82,6 +82,7 @@ class _Recorder(BaseHTTPRequestHandler):
         self.send_response(self.server.status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(data)))
+        self.send_header("x-currency", "€".encode().decode("latin-1"))
         self.send_header("set-cookie", "session=of-another-call")
         self.end_headers()
         self.wfile.write(data)
@@ -93,9 +94,9 @@ class _Recorder(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def recorder():
+def recorder(port=0):
     """A tool server, or a platform's own API. `got` holds its requests; it answers while `go` is set."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Recorder) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), _Recorder) as server:
         server.url, server.got = f"http://127.0.0.1:{server.server_port}", []
         server.status, server.reply, server.go = 200, None, threading.Event()
         server.go.set()

@@ -27,6 +27,7 @@ class RecentTurn(HeardTurn):
     """A turn that may yet be given words."""
 
     host_text: str = ""
+    recognised: str = ""  # our own recogniser's words
     heard_at: float = field(default_factory=time.monotonic)
     closed_at: float | None = None  # the position at which the host said that it was over
     whole: bool = False  # the host ended it, or acted on it, and so will transcribe it apart from the next
@@ -58,7 +59,7 @@ class Listener:
         self._early_text: str | None = None  # the host's words for speech that is still going on
         self._worded: _Worded | None = None
         self._listen: DeepListen | None = None  # to the latest turn
-        self._pressed_at = -math.inf  # the position of the last key
+        self.pressed_at = -math.inf  # the position of the last key
 
     @property
     def position(self) -> float:
@@ -108,7 +109,7 @@ class Listener:
         if not self.hear_all(self.cutter.end()):
             # The turn may have ended by itself a moment before the host said so.
             if not (latest := self._recent(text)) or latest.closed_at not in (None, self.position):
-                self.nothing(text or "", keys=not text and self.position - self._pressed_at < KEYS_SECONDS)
+                self.nothing(text or "", keys=not text and self.position - self.pressed_at < KEYS_SECONDS)
             elif text or (self._owed and (text is not None or latest.host_text)):
                 self._owed = []
                 self._reword(latest, text or "")
@@ -137,7 +138,7 @@ class Listener:
         self._reword(turn, text)
 
     def press(self, keys: str) -> Answer | None:
-        self._pressed_at = self.position
+        self.pressed_at = self.position
         if self._transcript.asking:
             self.finish_hearing()  # a "no" that was spoken first must count first
         return self._transcript.press(keys)
@@ -194,6 +195,7 @@ class Listener:
         self._take_second_listen()
         by_voice = not reading.text and (by_voice or self.hearer.settings.words == "off")
         self._latest = latest = RecentTurn(reading, began, by_voice, keys, host_text=host_text or "")
+        latest.recognised = reading.text if reading.recognised else ""
         self.unpaired.append(latest)
         awaited = host_text is None and reading.spoken and self.hearer.settings.words == "host"
         self._owed = [*(each for each in self._owed if not self._late(each)), latest] if awaited else []

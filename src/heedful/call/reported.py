@@ -2,144 +2,158 @@
 
 The audio comes first, and the transcript may come only with a tool call. So the transcript gives the order
 of things, and turns that were already heard are put to the guard again. This runs in the call's queue.
+A *run* is all that one party says before the other speaks.
 """
 
 import time
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Literal
 
-from heedful.call.listener import MAX_TEXT, Listener, RecentTurn
+from heedful.call.listener import LATE_SECONDS, Listener, RecentTurn
 from heedful.call.runner import GuardRunner
 from heedful.call.transcript import Transcript
+from heedful.call.utterances import Utterance, Utterances, cut_short, overlaps, seconds_to_say, words
 from heedful.guard.events import Asked
-from heedful.records import Record
 
-MAX_UTTERANCES = 5000
-STALE_SECONDS = 30.0  # after a turn, new words in the transcript cannot be that turn's
-OVERLAP_SECONDS = 0.3  # platforms' times are approximate
-
-
-class Utterance(Record):
-    role: Literal["caller", "agent", "keys", "interruption"]
-    text: str = ""
-    start: float | None = None  # in seconds, on the platform's own clock
-    end: float | None = None
-    least_seconds: float = 0  # that it takes to say, where a transcript may hold words that were cut off
+STALE_SECONDS = 30.0  # after a turn, an answer that is new in the transcript cannot be that turn's
 
 
 class ReportedTranscript:
     def __init__(self, listener: Listener, transcript: Transcript, runner: GuardRunner) -> None:
         self.tells_of_agent = True  # until the host itself does
         self._listener, self._transcript, self._runner = listener, transcript, runner
-        self._utterances: list[Utterance] = []
-        self._index, self._told = -1, ""  # the last run that the guard was told of, and its text then
-        self._turns: list[RecentTurn] = []  # of the caller's latest run
-        self._cut_off = False  # the caller has interrupted, and their words are yet to come
-        self._lost_during = 0  # the id of a question
+        self._utterances = Utterances()
+        self._told: list[str] = []  # the text of each run, as the guard knows it
+        self._answer = 0  # the index of the caller's latest run
+        self._turns: list[RecentTurn] = []  # of that run
+        self._quiet_from = 0.0  # the end of the caller's run before it
+        self._preamble = (0, 0, "")  # a run, a question, and what the run held before that question
+        self._cut_during = self._lost_during = 0  # the id of a question
 
     def note_loss(self) -> None:
-        if question := self._runner.guard.state.open_question:
-            self._lost_during = question.id
+        self._lost_during = self._open_id or self._lost_during
 
     def take(self, utterances: Sequence[Utterance], whole: bool, final: bool) -> None:
-        if whole and len(_runs(utterances)) > self._index:  # a shorter one was overtaken on its way here
-            self._utterances = list(utterances)
-        for utterance in () if whole else utterances:
-            self._append(utterance)
-        runs = _runs(self._utterances)
+        if any(each.role == "interruption" for each in utterances):
+            self._cut_during = self._open_id  # the agent's words may be yet to come
+            self._void()
+        runs = self._utterances.update(utterances, whole, len(self._told))
+        self._recheck(runs)
         last = max((index for index, run in enumerate(runs) if run.role == "caller"), default=0)
-        latest = list(self._listener.unpaired)[-1:]
-        for index in range(max(self._index, 0), len(runs)):
-            run, told = runs[index], self._told if index == self._index else ""
-            if told.startswith(run.text):
+        fresh = list(self._listener.unpaired)[-1:]
+        for index in range(max(len(self._told) - 1, 0), len(runs)):
+            run, told, followed = runs[index], "".join(self._told[index:]), index < len(runs) - 1
+            before = None if told else runs[index - 1]
+            if told.startswith(run.text) or cut_short(run.text, told):
+                if run.role == "agent" and followed and cut_short(run.text, told):
+                    self._void()
+                self._told[index:] = [told]
                 continue
-            before, added = None if told else runs[index - 1], run.text.removeprefix(told)
             if run.role == "agent":
-                self._agent_said(added, self._cut_off)
+                self._agent_said(index, run.text, told)
             elif run.role == "keys":
-                self._press(added, run, before)
-            elif told and index < len(runs) - 1:
-                self._revise(run.text, old=True)
+                self._press(run.text.removeprefix(told), run, before)
+            elif told and followed:
+                self._revise(run.text, told, old=True)
             elif index < last or final or not self._listener.cutter.speaking:
-                self._caller_said(run, before, old=index < last, shared=latest)
+                self._caller_said(run, before, told, index < last, fresh)
             else:
                 return
-            self._index, self._told = index, run.text
-            self._cut_off &= run.role == "agent"
+            self._told[index:], self._cut_during = [run.text], 0
+            self._answer = self._answer if run.role == "agent" else index
 
-    def _append(self, utterance: Utterance) -> None:
-        if utterance.role == "interruption":
-            self._cut_off = True
-            self._agent_said("", interrupted=True)
-        elif utterance.role == "keys" or not self._ends_with(utterance):
-            self._utterances = [*self._utterances, utterance][:MAX_UTTERANCES]
+    @property
+    def _open_id(self) -> int:
+        return question.id if (question := self._runner.guard.state.open_question) else 0
 
-    def _ends_with(self, utterance: Utterance) -> bool:
-        """An event may be sent again, or come after a whole transcript that already held it."""
-        last = self._utterances[-1] if self._utterances else None
-        return last is not None and last.role == utterance.role and last.text.endswith(utterance.text)
+    def _recheck(self, runs: list[Utterance]) -> None:
+        """A later transcript may take back the exchange on which a yes rests."""
+        if not (self._runner.guard.state.agreed and 0 < self._answer < len(runs)):
+            return
+        (asking, answer), (asked, answered) = (each[self._answer - 1 :][:2] for each in (runs, self._told))
+        moved_on = self._answer < len(self._told) - 1
+        changed = moved_on and words(answer.text) != words(answered) and not cut_short(answer.text, answered)
+        if changed or (
+            asking.role == "agent" and (overlaps(asking, answer) or cut_short(asking.text, asked))
+        ):
+            self._void()
 
-    def _agent_said(self, text: str, interrupted: bool) -> None:
+    def _agent_said(self, index: int, text: str, told: str) -> None:
+        """A run that grows is told afresh, from where the open question could have begun."""
+        if self._preamble[:2] != (index, self._open_id):
+            self._preamble = index, self._open_id, told
         if self.tells_of_agent:
-            self._transcript.agent_said(text.strip(), interrupted, self._listener.position)
+            cut = self._cut_during != 0 and self._cut_during == self._open_id
+            said = text.removeprefix(self._preamble[2]).strip()
+            self._transcript.agent_said(said, cut, self._listener.position)
+
+    def _void(self) -> None:
+        self._transcript.agent_said("", True, self._listener.position)
 
     def _press(self, keys: str, run: Utterance, before: Utterance | None) -> None:
-        question = self._runner.guard.state.keyed
-        if before and question and question.by_key and keys.rstrip("#") == "1":
-            return  # the carrier has brought the same key
-        self._note_order(before, run, self._listener.position)
-        self._listener.press(keys)
+        listener, question = self._listener, self._runner.guard.state.keyed
+        if before and question and keys.rstrip("#") == "1":
+            # The carrier may have brought the same key, and it knows when that was.
+            too_soon = 0 < listener.pressed_at - question.made_at < seconds_to_say(question.say)
+            if question.by_key or too_soon:
+                return
+        self._note_order(before, run, listener.position)
+        listener.press(keys)
 
     def _caller_said(
-        self, run: Utterance, before: Utterance | None, old: bool, shared: list[RecentTurn]
+        self, run: Utterance, before: Utterance | None, told: str, old: bool, fresh: list[RecentTurn]
     ) -> None:
-        """An `old` run takes one turn, and the latest takes the rest. With no `before`, the run has grown."""
-        listener, self._turns = self._listener, [] if before else self._turns
+        """An `old` run takes the turns that hold its words, and the latest takes the rest."""
+        listener, asking, earlier = self._listener, self._transcript.asking, self._turns[-1:]
+        if before:
+            self._turns, self._quiet_from = [], earlier[0].reading.end if earlier else 0
         if not old:
             listener.finish_hearing()
-        while listener.unpaired and not (old and self._own()):
+        while listener.unpaired and not (old and self._covers(run.text)):
             self._turns.append(listener.unpaired.popleft())
-        if not (self._turns or self._transcript.asking):
-            self._turns = list(shared)  # we may have heard two of the platform's turns as one
-        stale = before and not old and all(time.monotonic() - t.heard_at > STALE_SECONDS for t in self._turns)
-        if stale or not self._turns:
+        if not (self._turns or asking):  # we may have heard two of the platform's turns as one
+            self._turns = [turn for turn in earlier if _age(turn) < LATE_SECONDS or turn in fresh]
+        if not self._turns or (asking and before and not old and _age(self._turns[-1]) > STALE_SECONDS):
             listener.nothing(run.text)  # typed, or missing from our audio
             self._turns = [listener.unpaired.pop()]
         else:
             self._note_order(before, run, self._turns[0].began)
-            self._revise(run.text, old)
+            self._revise(run.text, told, old)
 
     def _note_order(self, agent: Utterance | None, caller: Utterance, began: float) -> None:
         """The transcript has the caller after the agent, so a question was over when the caller began."""
         state = self._runner.guard.state
         if not (agent and agent.role == "agent" and self.tells_of_agent):
             return
-        overlaps = caller.start is not None and caller.start < (agent.end or 0) - OVERLAP_SECONDS
         question = state.open_question
-        if overlaps or (question and state.void_due):  # the agent went on before the answer, not after it
-            self._agent_said("", interrupted=True)
+        if overlaps(agent, caller) or (question and state.void_due):  # or the agent went on before the answer
+            self._void()
         elif question and question.spoken_at is not None and question.id != self._lost_during:
-            ended = max(began, question.made_at + agent.least_seconds)
-            self._runner.apply(Asked(position=min(ended, question.spoken_at)))
+            earliest = max(question.made_at, self._quiet_from) + agent.least_seconds
+            self._runner.apply(Asked(position=min(max(began, earliest), question.spoken_at)))
 
-    def _revise(self, text: str, old: bool) -> None:
-        worded = (self._own() or self._turns)[-1]
+    def _revise(self, text: str, told: str, old: bool) -> None:
+        """The transcript may be behind the audio, so its words never stand for later speech."""
+        topic, asking, own = self._runner.guard.state.topic, self._transcript.asking, self._own()
+        since = [turn for turn in own if topic and turn.began >= topic.made_at]
+        first, *later = since or own or self._turns[-1:]
+        wordless = next((turn for turn in later if told and not turn.reading.text), None)
         for turn in self._turns:
+            given = text if turn is first else text.removeprefix(told) if turn is wordless else ""
+            if asking and len(words(turn.recognised)) > len(words(given)):
+                given = turn.recognised
             # A turn that is put again renews its cues, so an old one is left alone unless that is needed.
-            if self._transcript.asking or not turn.reading.text or (turn is worded and not old):
-                self._listener.revise(turn, text if turn is worded else "")
+            if asking or not turn.reading.text or (given and not old):
+                self._listener.revise(turn, given)
+
+    def _covers(self, text: str) -> bool:
+        """Whether the turns so far hold most of these words. With no words of ours, one turn does."""
+        heard = sum(len(words(turn.recognised)) for turn in self._turns)
+        is_last = len(self._listener.unpaired) == 1
+        return bool(self._own()) and (is_last or not heard or 2 * heard > len(words(text)))
 
     def _own(self) -> list[RecentTurn]:
         return [turn for turn in self._turns if not self._transcript.turns[turn.index or 0].background]
 
 
-def _runs(utterances: Sequence[Utterance]) -> list[Utterance]:
-    """What one party says in a row is joined, since sources split it differently."""
-    runs = []
-    for role, group in groupby((each for each in utterances if each.text.strip()), lambda each: each.role):
-        run = list(group)
-        text = ("" if role == "keys" else " ").join(each.text.strip() for each in run)
-        runs.append(run[-1].model_copy(update={"text": text[-MAX_TEXT:], "start": run[0].start}))
-    # Only some sources list the greeting, and all must count alike.
-    return runs if runs and runs[0].role == "agent" else [Utterance(role="agent"), *runs]
+def _age(turn: RecentTurn) -> float:
+    return time.monotonic() - turn.heard_at

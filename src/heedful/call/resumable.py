@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from heedful.call.call import Call, Later
-from heedful.call.reported import ReportedTranscript, Utterance
+from heedful.call.reported import ReportedTranscript
+from heedful.call.utterances import Utterance
 from heedful.errors import StoreError
 from heedful.guard.events import Resumed, Withheld
 from heedful.guard.state import GuardState
@@ -39,6 +40,7 @@ class ResumableCall(Call):
         super().__init__(*arguments, **options)
         self._raised: list[Raised] = []
         self._runner.on_escalate = lambda _: self._raised.append(Raised.of(self._without_words()))
+        self.before_check: Callable[[], None] = lambda: None  # to take in audio that is still held back
         self._reported = ReportedTranscript(self._listener, self._transcript, self._runner)
 
     @property
@@ -100,6 +102,7 @@ class ResumableCall(Call):
         store: Callable[[], Awaitable[None]],
     ) -> Verdict:
         """Decides once `ready`. A verdict that cannot be stored is not given, nor its question asked."""
+        self.before_check()
         # Not awaited yet, as the check must keep its place in the audio.
         getting_ready, decided = asyncio.ensure_future(ready), False
         caught_up = await self._checker.acatch_up(tool)

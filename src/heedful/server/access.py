@@ -26,8 +26,8 @@ _OPEN_PATHS = (
     "/openapi.json",
     "/",
     "/page/page.css",
-    "/page/page.js",
-    "/page/microphone.js",
+    *(f"/page/{name}.js" for name in ("page", "call", "line", "speaker", "microphone", "capture")),
+    *(f"/page/{name}.js" for name in ("dom", "setting", "conversation", "outcome", "cues", "waveform")),
 )
 # Twilio and browsers can send no header, so these sockets may bring the key in a message.
 _HEADERLESS = ("/v1/calls", "/page/talk")
@@ -40,6 +40,7 @@ _FOR_CALLS = re.compile(
 NEEDS_FULL_KEY = "this needs the key in HEEDFUL_KEY: the call key cannot do it"
 PEER_HEADER = "x-heedful-peer"  # from another replica, with a token that is good for one call
 _OF_A_CALL = re.compile(r"/v1/calls/([^/]+)/[a-z_]+")
+MAX_WEBHOOK_BYTES = 4 * 2**20  # less than other bodies, since it is read before its signature is checked
 KEY_SECONDS = 5  # how long such a socket may stay open without having shown it
 
 
@@ -88,7 +89,9 @@ class Access:
             return await refusal(scope, receive, send)
         trace = context.attach(propagate.extract(connection.headers))
         try:
-            await self._app(scope, self._limited(receive) if scope["type"] == "http" else receive, send)
+            await self._app(
+                scope, self._limited(receive, scope) if scope["type"] == "http" else receive, send
+            )
         finally:
             context.detach(trace)
 
@@ -108,18 +111,19 @@ class Access:
             if not (call and self._hears(call[1], headers[PEER_HEADER])):
                 return error_response(421, "this replica does not hear that call")
         signed = path.startswith("/v1/tools/") and path.removeprefix("/v1/tools/") in settings.vendor_secrets
-        if not (later or peer or signed or path in _OPEN_PATHS):  # the gateway checks a vendor's secret
+        signed |= path == "/v1/calls" and "vonage" in settings.vendor_secrets
+        if not (later or peer or signed or path in _OPEN_PATHS):  # those routes check a vendor's secret
             if not (scope := scope_of(bearer(connection), settings)):
                 return error_response(401, "send the server's key as 'Authorization: Bearer KEY'")
             if scope == "calls" and not _FOR_CALLS.fullmatch(
                 f"{connection.scope.get('method', 'GET')} {path}"
             ):
                 return error_response(403, NEEDS_FULL_KEY)
-        if int(headers.get("content-length", 0)) > settings.max_body_bytes:
-            return error_response(413, self._too_large())
+        if int(headers.get("content-length", 0)) > self._limit(path):
+            return error_response(413, self._too_large(path))
         return None
 
-    def _limited(self, receive: Receive) -> Receive:
+    def _limited(self, receive: Receive, scope: Scope) -> Receive:
         """A chunked body states no length."""
         size = 0
 
@@ -127,16 +131,19 @@ class Access:
             nonlocal size
             message = await receive()
             size += len(message.get("body", b""))
-            if size > self._settings.max_body_bytes:
-                raise HTTPException(413, self._too_large())
+            if size > self._limit(scope["path"]):
+                raise HTTPException(413, self._too_large(scope["path"]))
             return message
 
         return limited
 
-    def _too_large(self) -> str:
+    def _limit(self, path: str) -> int:
+        return MAX_WEBHOOK_BYTES if path.startswith("/v1/tools/") else self._settings.max_body_bytes
+
+    def _too_large(self, path: str) -> str:
         if self._metrics:
             self._metrics.refused.labels("body").inc()
-        return f"the body is over the limit of {self._settings.max_body_bytes:,} bytes"
+        return f"the body is over the limit of {self._limit(path):,} bytes"
 
 
 def _names_loopback(host: str) -> bool:

@@ -1,4 +1,4 @@
-"""One call that a carrier streams. The carrier is sent nothing: the agent reaches the call by its id.
+"""One call that a carrier or platform streams. It is sent nothing: the agent reaches the call by its id.
 
 Reading never waits for hearing. Checks come by another connection, and would pass sound that was left unread.
 """
@@ -7,15 +7,15 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import Any
 
 from heedful.call.hearer import Words
 from heedful.call.resumable import ResumableCall
 from heedful.errors import AudioError
-from heedful.records import Verdict
 from heedful.server.service import Service
 from heedful.server.state.keeper import Moved
 from heedful.stacks.carriers.items import Item, Key, Lost, Sound, Stop
+
+STALL_SECONDS = 10.0
 
 logger = logging.getLogger("heedful")
 
@@ -60,13 +60,7 @@ class _Feeder:
         self._counted = 0  # turns
         self._sound_at = time.monotonic()
         self._warned = False
-        check = call.check_once_stored
-
-        def check_after_flush(*arguments: Any) -> Awaitable[Verdict]:
-            self._before_check()
-            return check(*arguments)
-
-        call.check_once_stored = check_after_flush  # type: ignore[method-assign, assignment]
+        call.before_check = self._before_check
 
     def take(self, items: Iterable[Item]) -> None:
         for item in items:
@@ -90,7 +84,7 @@ class _Feeder:
 
     def _before_check(self) -> None:
         # Carriers send silence too. Without this, a stream that has stalled would pass for a quiet caller.
-        if time.monotonic() - self._sound_at > self._call.policy.hearing_seconds:
+        if time.monotonic() - self._sound_at > max(STALL_SECONDS, self._call.policy.hearing_seconds):
             self._lose("its stream has stalled")
         self.flush()
 

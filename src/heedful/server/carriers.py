@@ -41,7 +41,9 @@ async def serve(socket: WebSocket, service: Service, first: dict[str, Any], opti
             name = f"{start.carrier.title()}'s stream for call {start.id!r}"
             language = Options(language=start.parameters.get("language", options.language)).language
             items = _items(socket, stream, service.settings.idle_seconds)
-            await carrier_call.hear(service, start.id, items, stream.flush, options.words, language)
+            await carrier_call.hear(
+                service, options.id or start.id, items, stream.flush, options.words, language
+            )
     except (HeedfulError, ValidationError) as error:
         cause = f"an event cannot be read: {explain(error)}" if isinstance(error, ValidationError) else error
         code, reason = status.WS_1008_POLICY_VIOLATION, one_line(cause)[:300]

@@ -48,6 +48,8 @@ async def tools(
     if secret and not PLATFORMS[platform].verified(secret, request.headers, content):
         raise HTTPException(401, f"the request does not match HEEDFUL_{platform.upper()}_SECRET")
     body = json_object(content)
+    if len(request.query_params.multi_items()) > len(request.query_params):
+        raise DataError("the URL gives a parameter twice, and the tool server might read the other")
     with understood(f"a request from {platform}"):
         webhook = PLATFORMS[platform].read(body, request.query_params)
     ids = present(x_heedful_call, *webhook.ids)
@@ -59,7 +61,7 @@ async def tools(
         await hosted.consult(service, ids, webhook.report)
     if not settings.events_url:
         return JSONResponse({})
-    event = tool_server.outgoing(service, request, settings.events_url, content)
+    event = tool_server.outgoing(service, request, settings.events_url, content, None)
     return (await tool_server.send(service, event)).response
 
 
@@ -78,8 +80,9 @@ class _ToolRequest:
         if wiring.is_test(calls):
             return await self._rehearse()
         self._url()  # before any yes is used up
-        if not (fingerprint or any(self.service.settings.policy.guards(call.tool) for call in calls)):
-            return (await self._judge(None)).response  # a second lookup cannot be told from a retry
+        guarded = not self.service.shadow and any(self.service.settings.policy.guards(c.tool) for c in calls)
+        if not (self.ids and (fingerprint or guarded)):
+            return (await self._judge(None)).response  # a second request cannot be told from a retry
         key = hashlib.sha256(repr((self.platform, self.ids, calls, fingerprint or self.body)).encode())
         once: Once = self.request.app.state.once
         return await once.run(key.hexdigest(), self._judge) or self._saying(
@@ -91,7 +94,9 @@ class _ToolRequest:
         if len(held) == len(self.webhook.report.calls):
             return Outcome(self._saying(held), ran=False)
         content = json.dumps(vapi.without(self.body, held)).encode() if held else self.content
-        outgoing = tool_server.outgoing(self.service, self.request, self._url(), content)
+        outgoing = tool_server.outgoing(
+            self.service, self.request, self._url(), content, self.service.settings.tools_key
+        )
         secret, timestamp = (
             self.service.settings.vendor_secrets.get("vapi"),
             outgoing.headers.get("x-timestamp"),
@@ -106,6 +111,8 @@ class _ToolRequest:
         guards = wiring.with_test_tool(service.settings.policy).guards
         if not (calls := [call for call in report.calls if guards(call.tool)]):
             return []
+        if url := self.webhook.listen_url:  # this may be the first that we hear of the call
+            await self.request.app.state.vapi_audio.listen(self.ids, url, starting=False)
         report = report.model_copy(update={"calls": calls})
         if fault:
             advice = hosted.unheard(service, self.ids, report, str(fault))

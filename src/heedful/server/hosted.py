@@ -58,6 +58,8 @@ async def advise(service: Service, call: ResumableCall, report: Report) -> Advic
     control = _Control(service, report.control) if report.control else None
     if control and control.url:
         call.speak_with(control.say)
+    if report.calls or report.wants == "note":
+        call.before_check()  # so that the transcript finds all the audio
     following = asyncio.ensure_future(call.follow(report.utterances, report.whole, report.final))
     try:
         if report.calls:  # each check waits for the transcript, which is ahead of it in the call's queue

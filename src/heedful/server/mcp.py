@@ -47,7 +47,7 @@ async def proxy(
         ids = present(x_heedful_call, x_call_id, request.query_params.get("call"))
         if answer := await _in_place_of(json_value(content), service, ids):
             return answer
-    outgoing = tool_server.outgoing(service, request, url, content)
+    outgoing = tool_server.outgoing(service, request, url, content, service.settings.tools_key)
     if request.method == "GET":  # a stream of notifications may be silent for the whole session
         outgoing.extensions["timeout"]["read"] = None
     try:
@@ -59,7 +59,7 @@ async def proxy(
     if reply.is_redirect:  # the client would follow it, and go round the guard
         await reply.aclose()
         raise HTTPException(502, "the MCP server redirects: give its final address in --mcp")
-    headers = tool_server.end_to_end(reply.headers)
+    headers = tool_server.end_to_end(reply.headers.raw)
     return StreamingResponse(
         _body(reply), reply.status_code, headers, background=BackgroundTask(reply.aclose)
     )
@@ -71,6 +71,8 @@ async def _in_place_of(message: Any, service: Service, ids: list[str]) -> Respon
         raise DataError("send one JSON-RPC message at a time: MCP has no batches")
     if str(message.get("method")).strip().lower() != "tools/call":
         return None
+    if not isinstance(message.get("id"), str | int):
+        raise DataError("a tool call's id must be a string or an integer")
     with understood("a tool call"):
         params = _Params.model_validate(message.get("params"))
     call = ToolCall(tool=params.name, arguments=params.arguments or {})

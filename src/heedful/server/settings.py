@@ -4,25 +4,18 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from heedful.call.hearer import Hearing, Words
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER
+from heedful.stacks.carriers.vapi import RawFormat
 
 if TYPE_CHECKING:
     from heedful.providers.llm import LLM
     from heedful.providers.speech import Voice
 
 VENDORS = ("vapi", "retell", "elevenlabs", "twilio", "plivo", "vonage")  # each has HEEDFUL_NAME_SECRET
-
-
-class RawFormat(NamedTuple):
-    """Of 16-bit PCM."""
-
-    rate: int
-    channels: int
-    caller: int  # the channel
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 from fastapi import Request, Response
@@ -24,23 +25,23 @@ _OF_ONE_HOP = ("host", "connection", "keep-alive", "transfer-encoding", "te", "u
 _REWRITTEN = ("content-length", "accept-encoding", "content-encoding", "date", "server", "x-heedful-peer")
 
 
-def end_to_end(headers: Any) -> dict[str, str]:
-    names = (*_OF_ONE_HOP, *_REWRITTEN)
-    return {
-        name: value for name, value in headers.items() if name not in names and not name.startswith("proxy-")
-    }
+def end_to_end(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    """In Latin-1, which keeps any bytes as they are."""
+    headers = ((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in raw)
+    dropped = (*_OF_ONE_HOP, *_REWRITTEN)
+    return {name: value for name, value in headers if name not in dropped and not name.startswith("proxy-")}
 
 
-def outgoing(service: Service, request: Request, url: str, body: bytes) -> httpx.Request:
-    """The request as it came, less any key to this server."""
-    settings, headers = service.settings, end_to_end(request.headers)
+def outgoing(service: Service, request: Request, url: str, body: bytes, key: str | None) -> httpx.Request:
+    """The request as it came, less any key to this server, and with `key` for the other."""
+    settings, headers = service.settings, end_to_end(request.headers.raw)
     if settings.keyed and scope_of(bearer(request), settings):
         del headers["authorization"]
-    if settings.tools_key:
-        headers["authorization"] = f"Bearer {settings.tools_key}"
+    if key:
+        headers["authorization"] = f"Bearer {key}"
     propagate.inject(headers)
     target = httpx.URL(url)
-    if query := request.scope["query_string"]:
+    if query := quote(request.scope["query_string"], safe="%&=+,/:;?@!$'()*[]").encode():
         target = target.copy_with(query=b"&".join(filter(None, (target.query, query))))
     # Not built by the client, which would add the cookies of earlier replies.
     return httpx.Request(
@@ -68,7 +69,7 @@ async def send(service: Service, request: httpx.Request) -> Outcome:
             f"the tool server did not answer ({type(error).__name__}), so the tool may or may not have run"
         )
         return Outcome(error_response(502, cause), ran=True)
-    return Outcome(Response(reply.content, reply.status_code, end_to_end(reply.headers)), ran=True)
+    return Outcome(Response(reply.content, reply.status_code, end_to_end(reply.headers.raw)), ran=True)
 
 
 class Once:

@@ -1,25 +1,21 @@
-"""Hearing a Vapi call through its listening socket, whose format Vapi does not announce."""
+"""Hearing a Vapi call through its listening socket, which we open when an event first names it."""
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from typing import Any
 
-import numpy as np
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosedOK, WebSocketException
 
-from heedful.call.resumable import ResumableCall
 from heedful.errors import HeedfulError
-from heedful.server import hosted
+from heedful.server import carrier_call, hosted
 from heedful.server.service import Service
-from heedful.server.settings import RawFormat
+from heedful.stacks.carriers.items import Item, Lost, Stop
+from heedful.stacks.carriers.vapi import ListeningStream, RawFormat
 from heedful.stacks.platforms.webhook import Report
 
 CONNECT_SECONDS = 5
-SETTLING_SECONDS = 4.0  # of the stream, before its speed is judged
-SPEEDS = 0.7, 1.4  # of real time; the nearest other rates are 2/3 and 3/2 of the right one
 
 logger = logging.getLogger("heedful")
 
@@ -77,54 +73,29 @@ class VapiAudio:
         task.add_done_callback(ended)
 
     async def _hear(self, id: str, url: str, format: RawFormat, starting: bool, ready: asyncio.Event) -> None:
-        size = self._service.settings.max_message_bytes
+        settings = self._service.settings
+
+        async def items(socket: ClientConnection) -> AsyncIterator[Item]:
+            stream = ListeningStream(format)
+            if not starting:
+                yield Lost("we began to listen after the call had started")
+            ready.set()
+            try:
+                while True:
+                    for item in stream.read(await asyncio.wait_for(socket.recv(), settings.idle_seconds)):
+                        yield item
+            except ConnectionClosedOK:
+                yield Stop()
+
+        limits: dict[str, Any] = {"open_timeout": CONNECT_SECONDS, "max_size": settings.max_message_bytes}
         try:
-            async with (
-                _Direct(
-                    url, proxy=None, open_timeout=CONNECT_SECONDS, max_size=size, compression=None
-                ) as socket,
-                self._service.live_call(id=id) as call,
-            ):
-                if not starting:
-                    call.lost()
-                ready.set()
-                try:
-                    await self._feed(socket, call, format)
-                except BaseException:
-                    call.lost()
-                    raise
-        except (OSError, WebSocketException) as error:  # only its kind: the URL lets anyone listen
+            async with _Direct(url, proxy=None, compression=None, **limits) as socket:
+                await carrier_call.hear(self._service, id, items(socket))
+        except (
+            OSError,
+            ValueError,
+            WebSocketException,
+        ) as error:  # only its kind: the URL lets anyone listen
             logger.warning("call %r: Vapi's listening socket failed (%s)", id, type(error).__name__)
         except HeedfulError as error:
             logger.warning("call %r: %s", id, error)
-
-    async def _feed(self, socket: ClientConnection, call: ResumableCall, format: RawFormat) -> None:
-        frame, rest, frames, began, warned = 2 * format.channels, b"", 0, None, False
-        keeper, counted = self._service.calls[call.id], 0
-        async for message in _until_idle(socket, self._service.settings.idle_seconds):
-            if keeper.moved:
-                return
-            began, data = began or time.monotonic(), rest + message
-            whole = len(data) // frame
-            samples = np.frombuffer(data, "<i2", whole * format.channels)[format.caller :: format.channels]
-            rest, frames = data[whole * frame :], frames + whole
-            if hearing := call.take_chunk(samples.tobytes(), format.rate, "pcm16"):
-                await hearing
-                turns = call.turns
-                for turn in turns[counted:]:
-                    self._service.metrics.turn(turn)
-                counted = len(turns)
-            seconds = time.monotonic() - began
-            if seconds > SETTLING_SECONDS and not SPEEDS[0] < frames / format.rate / seconds < SPEEDS[1]:
-                call.lost()  # for as long as it lasts, so that no answer is taken from it
-                if not warned:
-                    speed = frames * frame / seconds
-                    logger.warning("call %r: %.0f bytes a second do not fit --vapi-audio", call.id, speed)
-                warned = True
-
-
-async def _until_idle(socket: ClientConnection, seconds: float) -> AsyncIterator[bytes]:
-    with suppress(ConnectionClosedOK):
-        while True:
-            if isinstance(message := await asyncio.wait_for(socket.recv(), seconds), bytes):
-                yield message

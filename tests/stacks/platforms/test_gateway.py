@@ -231,7 +231,18 @@ def test_a_tools_name_can_choose_a_path_and_nothing_more():
 
 
 def test_events_go_to_their_own_address_and_never_to_the_tool_server():
-    with recorder() as events, gateway(events_url=events.url) as server:
+    with recorder() as events, gateway(events_url=events.url, tools_key="for-tools") as server:
         events.reply = b'{"assistantId": "a1"}'
         assert server.post("vapi", vapi_event("assistant-request")).json() == {"assistantId": "a1"}
-        assert len(events.got) == 1 and not server.tools.got
+        server.post("elevenlabs", {"type": "post_call_transcription", "event_timestamp": 1, "data": {}})
+        assert [got.headers["authorization"] for got in events.got] == [None, None] and not server.tools.got
+        server.post(*REQUESTS["vapi"]("get_balance", {}))
+        assert server.tools.got[0].headers["authorization"] == "Bearer for-tools"
+
+
+def test_requests_that_name_no_call_are_never_taken_for_each_other_and_a_huge_one_is_refused():
+    with gateway() as server:
+        for _ in range(2):
+            server.post("elevenlabs?tool=get_balance", {"tool_call_id": "1"})
+        assert server.post("vapi", {"message": "x" * 5_000_000}).status_code == 413
+        assert len(server.tools.got) == 2

@@ -8,8 +8,8 @@ from rig import banking, run
 from support import AFRAID, CALM, CALM_AGAIN, joined
 
 from heedful.call import reported
-from heedful.call.reported import Utterance
 from heedful.call.resumable import ResumableCall
+from heedful.call.utterances import Utterance
 
 ANY_WORDS = pytest.mark.parametrize("words", ["host", "local"])
 
@@ -90,6 +90,103 @@ async def test_a_yes_that_may_not_be_to_the_whole_question_clears_nothing(hosted
         await hosted.report()
         hosted.lists("caller", "If my son agrees.")
     assert not await hosted.check()
+
+
+@ANY_WORDS
+@pytest.mark.parametrize("more", ["No, don't.", "Hang on a second.", "But only if my son agrees."])
+@run
+async def test_speech_that_the_transcript_has_yet_to_reach_spoils_a_yes(hosted, more):
+    await hosted.held()
+    hosted.speak(CALM, "Yes.")
+    hosted.speak(CALM_AGAIN, more, listed=False)
+    assert not await hosted.check()
+
+
+@pytest.mark.parametrize("words", ["local"])
+@run
+async def test_our_own_words_stand_where_the_transcript_stops_short(hosted):
+    await hosted.held()
+    hosted.speak(CALM, "Yes, but only if my son agrees.", listed=False)
+    hosted.lists("caller", "Yes.")
+    assert not await hosted.check()
+
+
+@ANY_WORDS
+@pytest.mark.parametrize("reported_first", ["question", "answer", "next line"])
+@pytest.mark.parametrize(
+    ("line", "change"),
+    [(1, {"text": "One routine che..."}), (2, {"start": 2.0}), (2, {"text": "Yes, but not today."})],
+    ids=["cut", "overlap", "revised"],
+)
+@run
+async def test_a_later_transcript_can_take_a_yes_back(hosted, reported_first, line, change):
+    await (await hosted.held(end=10.0)).report()
+    hosted.speak(CALM, "Yes.")
+    if reported_first == "next line":
+        hosted.lists("agent", "One moment.")
+    if reported_first != "question":
+        await hosted.report()
+    hosted.said[line] = hosted.said[line].model_copy(update=change)
+    assert not await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_a_repeated_question_needs_its_own_time_to_be_said(hosted):
+    question = (await hosted.held(least_seconds=2)).said[-1]
+    hosted.speak(joined(3, CALM).samples, "Sorry?")
+    hosted.said.append(question)
+    hosted.speak(CALM_AGAIN, "Yes.")
+    assert not await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_a_key_that_the_carrier_shows_to_be_early_is_no_yes(hosted):
+    await hosted.held()
+    hosted.call.feed(bytes(16_000), rate=16_000, encoding="pcm16")
+    hosted.call.press("1")
+    hosted.lists("keys", "1")
+    assert not await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_a_cough_before_it_and_a_word_by_word_report_do_not_spoil_the_question(hosted):
+    hosted.speak(AFRAID, "Send it.")
+    hosted.lists("agent", "Your balance is 300.")
+    await hosted.report()
+    await hosted.call.follow([Utterance(role="interruption")], whole=False, final=True)
+    for word in (await hosted.check()).say.split():
+        hosted.lists("agent", word)
+        await hosted.report()
+    hosted.speak(CALM, "Yes.")
+    await hosted.report()
+    hosted.speak(CALM_AGAIN, "Go ahead.")
+    assert await hosted.check()
+
+
+@pytest.mark.parametrize("words", ["local"])
+@run
+async def test_a_pause_in_an_earlier_reply_does_not_spoil_the_yes(hosted):
+    question = (await hosted.held()).said[-1]
+    hosted.speak(CALM, "Sorry.")
+    hosted.speak(CALM_AGAIN, "What was that?")
+    hosted.said.append(question)
+    hosted.speak(CALM, "Yes.")
+    assert await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_a_calm_caller_is_allowed_after_a_long_wait_or_a_turn_reported_in_two(hosted, monkeypatch):
+    monkeypatch.setattr(reported, "STALE_SECONDS", -1)
+    monkeypatch.setattr(reported, "LATE_SECONDS", 600)
+    hosted.speak(CALM, "Send it")
+    assert await hosted.check()
+    hosted.lists("agent", "Okay.")
+    hosted.lists("caller", "to Bob.")
+    assert await hosted.check()
 
 
 @ANY_WORDS

@@ -101,7 +101,7 @@ def _calls(http: httpx.Client, target: Target, shadow: bool) -> Iterator[Finding
         call.speak("calm", _REQUEST)
         yield expect(
             call.tool() == TEST_RESULT,
-            "A calm caller's tool is allowed.",
+            "A tool call is answered." if shadow else "A calm caller's tool is allowed.",
             "A calm caller's tool is held. See the server's log: it may be overloaded, or unable to reach "
             "the replica that hears the call (--advertise).",
         )

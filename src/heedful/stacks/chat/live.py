@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
-from heedful.call.reported import Utterance
+from heedful.call.utterances import Utterance
 from heedful.guard.policy import Policy
 from heedful.stacks.chat import judge
 from heedful.stacks.chat.wire import Json, Message

@@ -7,12 +7,10 @@ from collections.abc import Mapping
 from pydantic import AliasChoices, BaseModel, Field
 from pydantic import Json as JsonText
 
-from heedful.call.reported import Utterance
+from heedful.call.utterances import Utterance, seconds_to_say
 from heedful.errors import DataError
 from heedful.stacks.platforms import webhook
 from heedful.stacks.platforms.webhook import CallId, Headers, Held, Json, Report, ToolCall, Webhook
-
-FASTEST_WORDS_PER_SECOND = 5
 
 _VARIABLES = ("conversation_id", "call_sid", "conversation_history")
 _RESERVED = {"tool_name", "tool_call_id", *_VARIABLES, *(f"system__{name}" for name in _VARIABLES)}
@@ -50,6 +48,8 @@ def verified(secret: str, headers: Headers, body: bytes) -> bool:
 
 
 def read(body: Json, query: Mapping[str, str]) -> Webhook:
+    if body.keys() == {"type", "event_timestamp", "data"} and not query:
+        return Webhook([])  # an event, which comes only after the call
     request = _Request.model_validate({**query, **body})
     if len(names := webhook.present(query.get("tool"), request.tool_name)) != 1:
         raise DataError("ElevenLabs does not name the tool, so end its URL with ?tool=NAME")
@@ -77,4 +77,4 @@ def _utterance(said: _Said) -> Utterance:
     if said.role == "user":
         return Utterance(role="caller", text=text if any(map(str.isalnum, text)) else "")  # silence is "..."
     # Nothing confirms that this history is cut where the agent was, so the time must allow for the words.
-    return Utterance(role="agent", text=text, least_seconds=len(text.split()) / FASTEST_WORDS_PER_SECOND)
+    return Utterance(role="agent", text=text, least_seconds=seconds_to_say(text))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AliasPath, BaseModel, Field
 
-from heedful.call.reported import Utterance
+from heedful.call.utterances import Utterance
 from heedful.errors import DataError
 from heedful.records import Arguments
 from heedful.stacks.platforms import webhook
@@ -38,7 +38,6 @@ class _Request(BaseModel):
     call: _Call
     name: str | None = None
     args: Arguments | None = None
-    event: str | None = None
     transcript_with_tool_calls: list[_Said] | None = None  # an event has it beside the call
 
 
@@ -52,12 +51,12 @@ def verified(secret: str, headers: Headers, body: bytes) -> bool:
 
 
 def read(body: Json, query: Mapping[str, str]) -> Webhook:
-    if not ("event" in body or {"name", "call"} <= body.keys()):
+    if body.keys() == {"event", "chat"}:
+        return Webhook([])
+    if not ("call" in body and body.keys() & {"name", "event"}):
         raise DataError(
             "Retell's request must have `name` and `call`: turn off the function's `args_at_root`"
         )
-    if "call" not in body:
-        return Webhook([])  # an event about a chat
     request = _Request.model_validate(body)
     call = request.call
     calls = [] if request.name is None else [ToolCall(tool=request.name, arguments=request.args or {})]

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
 from pydantic import Json as JsonText
 from pydantic.alias_generators import to_camel
 
-from heedful.call.reported import Utterance
+from heedful.call.utterances import Utterance
 from heedful.errors import DataError
 from heedful.records import Arguments
 from heedful.stacks.platforms import webhook
@@ -42,14 +42,22 @@ class Call(_Part):
         return Control(platform="vapi", address=self.control_url) if self.control_url else None
 
 
-class _ToolCall(_Part):
+class _Listed(_Part):
+    id: str = Field(min_length=1)
+    name: str | None = _at("function.name", "name", default=None)
+
+
+class _ToolCall(_Listed):
     """Vapi's guide puts the name and arguments on the call, and its SDK puts them under `function`."""
 
-    id: str = Field(min_length=1)
     name: str = _at("function.name", "name")
     arguments: Arguments | JsonText[Arguments] = _at(
         "function.arguments", "arguments", "parameters", default={}
     )
+
+
+class _Configured(_Part):
+    tool_call: _Listed
 
 
 class _Said(_Part):
@@ -68,6 +76,8 @@ class _Message(_Part):
     transcript_type: str | None = None
     messages: list[_Said] | None = _at("messages", "artifact.messages", default=None)
     tool_call_list: list[_ToolCall] = []
+    tool_calls: list[_Listed] | None = None
+    tool_with_tool_call_list: list[_Configured] | None = None
 
 
 def verified(secret: str, headers: Headers, body: bytes) -> bool:
@@ -94,7 +104,12 @@ def read(body: Json, query: Mapping[str, str]) -> Webhook:
     ids = {call.id for call in calls}
     if "functionCall" in given or (message.type == "tool-calls") != bool(calls) or len(ids) < len(calls):
         raise DataError("tools must come in a `tool-calls` message, each once in its `toolCallList`")
-    if any(_id_of(each) not in ids for name in _CALL_LISTS for each in given.get(name) or ()):
+    repeats = [
+        *(message.tool_calls or ()),
+        *(each.tool_call for each in message.tool_with_tool_call_list or ()),
+    ]
+    named = {(call.id, name) for call in calls for name in (call.tool, None)}
+    if any((each.id, each.name) not in named for each in repeats):
         raise DataError("Vapi's lists of tool calls disagree")
     whole = message.type in ("tool-calls", "conversation-update") and bool(message.messages)
     said = [said for each in message.messages or () for said in _utterance(each)] if whole else _news(message)
@@ -103,8 +118,7 @@ def read(body: Json, query: Mapping[str, str]) -> Webhook:
         Report(utterances=said, whole=whole, calls=calls, control=message.call.control),
         fingerprint=" ".join(sorted(ids)),
         listen_url=None if _is_over(message) else message.call.listen_url,
-        starting=message.status in ("queued", "ringing", "in-progress")
-        or message.type == "assistant.started",
+        starting=message.status in ("queued", "ringing", "in-progress"),
     )
 
 
@@ -121,7 +135,7 @@ def without(body: Json, held: list[Held]) -> Json:
     """The request for the tools that may run."""
     message, ids = dict(body["message"]), {each.call.id for each in held}
     for name in message.keys() & _CALL_LISTS:
-        message[name] = [each for each in message[name] or () if _id_of(each) not in ids]
+        message[name] = [each for each in message[name] or () if each.get("toolCall", each)["id"] not in ids]
     return body | {"message": message}
 
 
@@ -160,8 +174,3 @@ def _news(message: _Message) -> list[Utterance]:
 
 def _is_over(message: _Message) -> bool:
     return message.status in ("ended", "forwarding") or message.type == "end-of-call-report"
-
-
-def _id_of(listed: object) -> object:
-    call = listed.get("toolCall", listed) if isinstance(listed, dict) else None
-    return call.get("id") if isinstance(call, dict) and isinstance(call.get("id"), str) else None

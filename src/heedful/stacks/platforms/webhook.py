@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field
 
-from heedful.call.reported import MAX_UTTERANCES, Utterance
+from heedful.call.utterances import MAX_UTTERANCES, Utterance
 from heedful.records import Arguments, Record, Verdict
 
 Json = dict[str, Any]
