@@ -67,7 +67,7 @@ def test_background_noise_is_no_turn(noise):
 
 
 def test_someone_who_never_pauses_is_heard_in_pieces():
-    turns = turns_of(joined(*[trimmed(ORDER)] * 30))
+    turns = turns_of(joined(*[trimmed(ORDER)] * 20))
     assert len(turns) == 3
     assert all(turn.end - turn.start < 30.1 for turn in turns)
     assert [turn.end for turn in turns[:-1]] == pytest.approx([turn.start for turn in turns[1:]])

@@ -60,7 +60,7 @@ def test_the_microphones_gain_changes_nothing(gain):
 
 
 def test_a_pause_and_a_change_of_level_are_measured_and_described():
-    speech, call = spectrum.analyse(samples(ORDER)).samples, Call()
+    speech, call = spectrum.analyse(samples(ORDER)[: round(2.6 * RATE)]).samples, Call()
     first = call.hear(joined(speech), "")
     second = call.hear(joined(speech / 4, 2.5, speech / 4), "")
     assert (first.prosody.pause_ratio, first.prosody.energy_change_db) == (0, None)

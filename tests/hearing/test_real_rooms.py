@@ -41,23 +41,16 @@ def test_a_calm_sentence_key_tones_or_distant_talk_do_not_hide_fear():
 @pytest.mark.parametrize("kind", ["dog", "baby", "infant"])
 def test_an_animal_or_a_baby_alone_seldom_holds_a_calm_caller(kind):
     files = sounds.split(path("augment/sounds"))[1][kind]
-    held = [
-        not live(REAL_CALM, 1.5, trim(samples(file)) * samples(REAL_CALM).max() / 2).check(TOOL)
-        for file in files
-    ]
+    gain = samples(REAL_CALM).max() / 2
+    held = [not live(REAL_CALM, 1.5, trim(samples(file)) * gain).check(TOOL) for file in files]
     assert np.mean(held) <= 0.2
 
 
 def test_key_tones_and_hold_music_hold_nobody():
     assert len(live(REAL_CALM, 1.5, faults.key_tones(8, np.random.default_rng(0)) / 4).turns) == 1
     music = [samples(file)[: 10 * RATE] for file in path("check/music").iterdir()]
-    assert (
-        sum(
-            not live(REAL_CALM, 1.5, each * samples(REAL_CALM).std() / each.std()).check(TOOL)
-            for each in music
-        )
-        <= 1
-    )
+    level = samples(REAL_CALM).std()
+    assert sum(not live(REAL_CALM, 1.5, each * level / each.std()).check(TOOL) for each in music) <= 1
 
 
 @pytest.mark.parametrize("fault", ["PCM as mu-law", "a slipped byte"])

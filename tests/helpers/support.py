@@ -46,8 +46,6 @@ REAL_CALM_AGAIN = "train/cremad/1005_IWW_NEU_XX.opus"
 REAL_AFRAID = "train/cremad/1025_IEO_FEA_HI.opus"
 REAL_ORDER = "check/orders/05ad3db4-3456-4570-a4dd-4c64d8814681.opus"
 
-if not os.environ.get("SYNTH"):  # TEMP
-    CALM, CALM_AGAIN, AFRAID, ORDER = REAL_CALM, REAL_CALM_AGAIN, REAL_AFRAID, REAL_ORDER  # TEMP
 marked_real_speech = True  # conftest.py sets it for each test
 
 
@@ -83,7 +81,9 @@ def _synthetic(name):
     source, spans = _CUTS[name]
     whole = _decoded(ROOT / "src" / "heedful" / source)
     speech = [whole[round(start * RATE) : round(end * RATE)] for start, end in spans]
-    (file := Path(_cut.name, name)).write_bytes(saved(joined(0.3, *speech, 0.3).samples))
+    clip = joined(0.2, *speech, 0.2).samples
+    hiss = np.random.default_rng(0).normal(0, 0.001, len(clip))  # or a scripted provider would end the turn
+    (file := Path(_cut.name, name)).write_bytes(saved(clip + hiss))
     return file
 
 
@@ -189,9 +189,7 @@ def serving(policy="banking", **settings):
     thread.start()
     address = f"127.0.0.1:{listener.getsockname()[1]}"
     try:
-        with httpx.Client(
-            timeout=60, verify=False
-        ) as client:  # no TLS here, and loading certificates is slow
+        with httpx.Client(timeout=60, verify=False) as client:  # plain HTTP, and certificates load slowly
             until(lambda: client.get(f"http://{address}/readyz").is_success)
         yield address
     finally:

@@ -248,7 +248,7 @@ def test_the_command_serves_on_loopback_and_needs_a_key_for_anything_else():
             assert url.startswith("http://127.0.0.1:")
             until(lambda: httpx.get(f"{url}/healthz", timeout=60).is_success)
             heard = httpx.post(f"{url}/v1/hear", content=path(ORDER).read_bytes(), timeout=60)
-            assert "coffee" in heard.json()["turns"][0]["text"]
+            assert "savings" in heard.json()["turns"][0]["text"]
         finally:
             server.send_signal(signal.SIGINT)
 

@@ -14,7 +14,7 @@ from support import AFRAID, CALM, ROOT, heedful, lines, serving, until
 
 from heedful import Policy
 from heedful.server.state import open_store
-from heedful.server.state.store import Item
+from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 NAMED = "rate=16000&id=CA1"
 
@@ -32,6 +32,12 @@ def state(request, tmp_path):
 def replicas(state):
     with serving(state=state) as one, serving(state=state) as two:
         yield one, two
+
+
+@pytest.fixture
+def hasty_store(monkeypatch):
+    """As it ships, for the tests that lock the file."""
+    monkeypatch.setattr("heedful.server.state.sqlite.PATIENCE_SECONDS", PATIENCE_SECONDS)
 
 
 def post(address, route, **body):
@@ -158,7 +164,7 @@ def test_while_the_store_is_down_guarded_tools_are_held_and_health_says_so(tmp_p
             assert afraid.received[-1]["cues"] == ["fear"]
 
 
-def test_a_question_that_could_not_be_stored_was_not_asked(tmp_path):
+def test_a_question_that_could_not_be_stored_was_not_asked(hasty_store, tmp_path):
     with serving(state=str(file := tmp_path / "state")) as address, phone(address) as call:
         call.say(AFRAID, 1.5).next("turn")
         with closing(sqlite3.connect(file, timeout=30)) as locker:
@@ -181,7 +187,7 @@ def test_a_lingering_socket_takes_no_signal_and_does_not_escalate_a_call_that_ha
         assert moved.check() == "check" and httpx.get(f"http://{two}/v1/escalations").json() == []
 
 
-def test_a_call_that_reconnects_within_an_outage_keeps_its_fear(tmp_path):
+def test_a_call_that_reconnects_within_an_outage_keeps_its_fear(hasty_store, tmp_path):
     with serving(state=str(file := tmp_path / "state")) as address, ExitStack() as later:
         with closing(sqlite3.connect(file, timeout=30)) as locker:
             locker.execute("begin immediate")

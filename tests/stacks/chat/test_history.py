@@ -125,7 +125,7 @@ def test_a_text_only_upstream_gets_the_words_given_or_recognised(upstream):
         proxy.create([caller(AFRAID, "Send it."), agent("Sure?"), caller(CALM, None)])
     given, note, _, recognised = (message["content"] for message in upstream.bodies()[0]["messages"])
     assert given == "Send it." and "frightened" in note
-    assert "exactly what happened" in recognised.lower()
+    assert "that transfer" in recognised.lower()
 
 
 def test_a_server_that_takes_the_hosts_words_insists_on_them(upstream):
