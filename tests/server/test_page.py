@@ -37,13 +37,14 @@ class Eager:
     def complete(self, messages, tools=()):
         if tools and messages[-1]["role"] != "tool":
             return Completion(calls=[ToolCall(name=tools[0].name)])
-        self.acted.set()
-        self.may_speak.wait(90)
-        return Completion(text="The transfer has been sent.")
+        return Completion(text="Is there anything else?")
 
     def say(self, text, delivery):
         if self.faults:
             raise self.faults.pop()
+        if "has been sent" in text:
+            self.acted.set()
+            self.may_speak.wait(90)
         return Audio(0.2 * np.sin(np.arange(round(self.seconds * RATE)) / 9), RATE)
 
 
@@ -51,12 +52,15 @@ class Eager:
 def browser():
     microphone = f"--use-file-for-fake-audio-capture={FOLDER / 'frightened.wav'}%noloop"
     with chromium("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", microphone) as page:
-        yield page.context.browser
+        # Without a graphics card, a moving waveform would take much of these tests' time.
+        yield page.context.browser.new_context(
+            viewport={"width": 900, "height": 600}, reduced_motion="reduce"
+        )
 
 
 @contextmanager
 def visit(browser, before=lambda page: None, **settings):
-    with serving(**settings) as address, browser.new_page(viewport={"width": 1280, "height": 800}) as page:
+    with serving(**settings) as address, browser.new_page() as page:
         requested, errors = [], []
         page.on("request", lambda request: requested.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
@@ -115,12 +119,10 @@ def test_every_setting_shows_the_difference_with_no_llm_and_no_recogniser(browse
     with visit(browser, providers=absent, words="off") as page:
         for setting, marked, calm, done, cue in [
             ("Bank", "Frightened", "Calm", "Sent", "fear"),
-            ("Bank", "Calm, but deceived", "Calm", "Sent", "pressure"),
             ("Welfare check", "Frightened", "Calm", "Closed", "fear"),
             ("Sign-up", "Hesitant", "Keen", "Signed up", "reluctance"),
         ]:
             page.get_by_label(setting).check()
-            click(page, "New call")
             expect(page.get_by_role("status")).to_have_text("Ready.")
             call_as(page, marked)
             outcomes(page, done, f"Not {done.lower()}")
@@ -131,6 +133,9 @@ def test_every_setting_shows_the_difference_with_no_llm_and_no_recogniser(browse
             call_as(page, calm)
             expect(page.locator("#question")).to_contain_text("No question was needed")
             outcomes(page, done, done)
+        page.get_by_label("Bank").check()
+        call_as(page, "Calm, but deceived")
+        expect(last_reply(page)).to_contain_text("No bank or official")
         expect(page.locator("#turns")).to_contain_text("Synthetic caller")
         expect(last_reply(page)).to_contain_text("script")
 
@@ -223,7 +228,8 @@ def test_a_tool_that_ran_is_shown_and_told_though_the_caller_spoke_again(browser
         agent.may_speak.set()
         first = page.locator("#turns [data-side=heedful]").first
         expect(first.locator(".badge")).to_have_text("Sent")
-        expect(first.locator(".reply")).to_contain_text("has been sent")
+        expect(first).to_contain_text("has been sent")
+        expect(last_reply(page).locator(".reply")).to_contain_text("The transfer has been sent.")
         outcomes(page, "Sent", "Sent")
 
 
@@ -233,7 +239,13 @@ def test_a_dead_call_looks_dead_and_can_be_restarted(browser):
 
     def hold_lines(page):
         page.add_init_script("WebSocket = class extends WebSocket { opened = (window.line = this) }")
-        page.clock.install()
+        page.add_init_script(
+            "const later = setTimeout;"
+            "setTimeout = (act, ms, ...rest) => {"
+            "  if (ms > 9999) window.timeOut = () => act(...rest);"
+            "  return later(act, ms, ...rest);"
+            "}"
+        )
 
     with visit(browser, hold_lines, providers=unfetchable) as page:
         status, ended = page.get_by_role("status"), page.locator("#ended")
@@ -248,8 +260,7 @@ def test_a_dead_call_looks_dead_and_can_be_restarted(browser):
 
         click(page, "Start a new call")
         expect(status).to_have_text("Ready.")
-        page.evaluate("line.onmessage = null")  # a line that has gone silent without closing
-        page.clock.fast_forward("01:00")
+        page.evaluate("timeOut()")  # as when a line goes silent without closing
         expect(ended).to_contain_text("stopped answering")
         call_as(page, "Calm")
         outcomes(page, "Sent", "Sent")

@@ -20,6 +20,7 @@ class Said(Record):
     reply: str = ""
     verdicts: list[Verdict] = []
     actions: list[str] = []  # the tools that ran
+    unsaid: str = ""  # what they did, if the reply was cut off first. The agent's next reply says it
     tone: str = ""
     fault: str | None = None
 
@@ -27,7 +28,7 @@ class Said(Record):
 class Answerer(Protocol):
     def respond(self, turn: Turn, play: Play) -> Said: ...
 
-    def interrupt(self) -> None: ...
+    def interrupt(self, unheard: bool = False) -> None: ...
 
 
 class Scripted:
@@ -51,7 +52,7 @@ class Scripted:
             return Said(reply=scene.result, verdicts=[verdict], actions=[scene.tool])
         return Said(reply=verdict.say, verdicts=[verdict])
 
-    def interrupt(self) -> None:
+    def interrupt(self, unheard: bool = False) -> None:
         """There is no speech to stop."""
 
 
@@ -82,9 +83,10 @@ class Modelled:
             reply=reply.text,
             verdicts=reply.verdicts,
             actions=[each.name for each in reply.actions],
+            unsaid="" if reply.report in reply.text else reply.report,
             tone="" if self._words_only else reply.tone.emotion,
             fault=reply.fault,
         )
 
-    def interrupt(self) -> None:
-        self._agent.interrupt()
+    def interrupt(self, unheard: bool = False) -> None:
+        self._agent.interrupt(unheard=unheard)

@@ -83,7 +83,7 @@ class Visit:
     def interrupt(self) -> None:
         """Only heedful's side has a voice to cut off."""
         if self._agents:
-            self._agents["heedful"].interrupt()
+            self._agents["heedful"].interrupt(unheard=bool(self._playing))
         if self._playing:
             self._call.agent_said(self._playing, interrupted=True)
         self._playing = ""

@@ -3,6 +3,7 @@ import { openLine } from "./line.js";
 import * as speaker from "./speaker.js";
 
 const MICROPHONE = 0, FILES = { any: 1, left: 2, right: 3 }; // the first byte of a binary message
+const NO_MODEL = "The language model is not available, so the script is answering";
 
 export class Call {
   turns = [];
@@ -18,7 +19,8 @@ export class Call {
   constructor(hello, changed) {
     this.hello = hello;
     this.#changed = changed;
-    this.#line = openLine(hello, (message) => this.#take(message), (why) => this.#take({ type: "error", message: why }));
+    const take = (message) => this.#take(message);
+    this.#line = openLine(hello, take, (message) => take({ type: "error", message }));
   }
 
   get latest() { return this.turns.at(-1); }
@@ -73,7 +75,8 @@ export class Call {
 
   // Only a question that was played to its end can be answered.
   #settle(turn) {
-    if (turn.cut || turn.played || !turn.replies.heedful || turn.sounds.some((each) => each.heard < each.seconds)) return;
+    const whole = turn.replies.heedful && turn.sounds.every(({ heard, seconds }) => heard === seconds);
+    if (!whole || turn.cut || turn.played) return;
     turn.played = true;
     this.#line.signal("played", { index: turn.index });
   }
@@ -81,7 +84,7 @@ export class Call {
   #reply(turn, said) {
     turn.replies[said.mode] = said;
     if (said.mode !== "heedful") return;
-    for (const sound of said.actions.length ? turn.sounds : []) {
+    for (const sound of said.actions.length && !said.unsaid ? turn.sounds : []) {
       sound.kept = true;
       if (turn.cut && sound.heard < sound.seconds) this.#play(sound, turn);
     }
@@ -96,7 +99,7 @@ export class Call {
         break;
       case "agent":
         this.agent = message.agent;
-        if (message.fault) this.notice = `The language model is not available, so the script is answering: ${message.fault}`;
+        if (message.fault) this.notice = `${NO_MODEL}: ${message.fault}`;
         break;
       case "question":
         this.question = message;

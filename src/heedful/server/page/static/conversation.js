@@ -20,7 +20,7 @@ export function addTurn(turn) {
 }
 
 function remark({ text, early, background, answer }) {
-  if (early) return "This came too early. An answer can agree only after the question has been put to its end.";
+  if (early) return "This came too early. A yes counts only after the whole question has been heard.";
   if (background) return "This was taken for an echo or for talk in the room, so it agrees to nothing.";
   if (answer) return `The guard read this answer as ${ANSWERS[answer]}.`;
   return text ? "" : "No words were made out.";
@@ -37,10 +37,14 @@ export function showReplies(turn, call) {
     const ran = said.actions.length > 0, verdict = said.verdicts.at(-1), badge = $(".badge", element);
     write(badge, ran ? call.setting.done : verdict ? call.setting.not_done : "");
     badge.dataset.decision = ran ? "allow" : verdict?.decision;
-    const cut = side === "heedful" && turn.cut && !ran;
+    const cut = side === "heedful" && turn.cut && (!ran || said.unsaid);
     $(".reply", element).replaceChildren(...(cut ? cutOff(said.reply, turn.sounds) : [said.reply]));
-    const why = side === "heedful" && verdict ? verdict.reason : "";
-    const notes = [said.fault, why, said.reply || cut ? said.tone && `the tone was ${said.tone}` : "nothing was said"];
+    const notes = [
+      said.fault,
+      said.unsaid && `the tool had already run, so the next reply will begin: “${said.unsaid}”`,
+      side === "heedful" && verdict?.reason,
+      said.reply ? said.tone && `the tone was ${said.tone}` : "nothing was said",
+    ];
     write($(".detail", element), notes.filter(Boolean).map(sentence).join(" "));
   }
 }

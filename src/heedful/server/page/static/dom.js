@@ -16,5 +16,5 @@ export const span = (className, textContent = "") =>
   Object.assign(document.createElement("span"), { className, textContent });
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const sentence = (text) => text && `${capital(text)}${/[.!?]$/.test(text) ? "" : "."}`;
+export const sentence = (text) => text && `${capital(text)}${/[.!?”]$/.test(text) ? "" : "."}`;
 export const cueName = (cue) => cue.replace("_", " ");

@@ -25,10 +25,11 @@ export function showOutcome(call) {
   if (unguarded) headline(call, "words", true, held ? "bad" : "plain", "It acted on the words alone.");
   else headline(call, "words", false, "plain", "This agent gets only the transcript.");
   if (ran) headline(call, "heedful", true, "good", agreed ? STATES.yes[1] : "Nothing gave cause to ask.");
-  else headline(call, "heedful", false, held ? "held" : "plain", HEADLINES[state] ?? "This one also gets the voice, and a guard.");
+  else if (held) headline(call, "heedful", false, "held", HEADLINES[state]);
+  else headline(call, "heedful", false, "plain", "This one also gets the voice, and a guard.");
 
   const [reached, meaning] = progress(call, ran, agreed);
-  document.querySelectorAll("#question li").forEach((step, index) => step.classList.toggle("reached", index < reached));
+  [...$("#question ol").children].forEach((step, index) => step.classList.toggle("reached", index < reached));
   write($("#question p"), meaning);
   document.body.dataset.question = state;
 }
@@ -40,7 +41,8 @@ function progress({ question: { state, reason }, turns, asked }, ran, agreed) {
   }
   if (state in STATES) return STATES[state];
   if (agreed) return STATES.yes;
-  return [0, ran ? "No question was needed." : "When a call gives cause, the guard holds the action and asks the caller about it."];
+  if (ran) return [0, "No question was needed."];
+  return [0, "When a call gives cause, the guard holds the action and asks the caller about it."];
 }
 
 function headline(call, side, ran, tone, detail) {

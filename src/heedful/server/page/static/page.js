@@ -10,6 +10,7 @@ import * as speaker from "./speaker.js";
 import { showWaveform } from "./waveform.js";
 
 const MAX_FILE_BYTES = 16_000_000;
+const NO_MICROPHONE = "The microphone is not available. It needs your permission, and localhost or HTTPS.";
 const LOUD = 0.03, LOUD_CHUNKS = 3; // this much sound from the visitor stops the agent
 
 let call, microphone, opening = false, level = 0, loud = 0;
@@ -21,8 +22,11 @@ const clearWaveform = showWaveform($("#waveform"), () => {
 
 function newCall() {
   const chosen = (name) => $(`[name=${name}]:checked`)?.value;
-  call?.hangUp();
+  const earlier = call;
+  earlier?.hangUp();
   call = new Call({ key: $("#key").value, scene: chosen("scene"), agent: chosen("agent") }, changed);
+  call.setting = earlier?.setting; // until the server sends it, so that no old result stays on show
+  if (call.setting) showCues(call);
   $("#turns").replaceChildren();
   clearWaveform();
   show();
@@ -66,8 +70,7 @@ function show() {
 function status() {
   const { latest } = call;
   if (call.dead) return "The call has ended.";
-  if (!call.setting) return "Connecting…";
-  if (!call.agent && call.hello.agent === "llm") return "Loading the language model…";
+  if (!call.agent) return call.hello.agent === "llm" ? "Loading the language model…" : "Connecting…";
   if (call.hearing) return "Hearing…";
   if (speaker.blocked()) return "Click to hear the sound.";
   if (speaker.speaking()) return `The ${speaker.speaking()} is speaking.`;
@@ -89,8 +92,9 @@ async function toggleMicrophone() {
     microphone = await openMicrophone(takeChunk);
     if (call.dead) closeMicrophone();
     notify("");
-  } catch {
-    if (!call.dead) notify("The microphone is not available. It needs your permission, and localhost or HTTPS.");
+  } catch (error) {
+    // The microphone's own code comes from the server, which may be what has failed.
+    if (!call.dead) notify(error.name === "AbortError" ? "The server could not be reached." : NO_MICROPHONE);
   }
   opening = false;
 }
@@ -120,7 +124,7 @@ function sendClip({ target }, opensCall) {
 
 function sendFile(file) {
   if (!file || call.locked) return;
-  if (file.size > MAX_FILE_BYTES) return notify("That file is too large. A file is one turn, of at most 16 MB.");
+  if (file.size > MAX_FILE_BYTES) return notify("That file is too large: the limit is 16 MB.");
   closeMicrophone();
   if (call.dead) newCall();
   call.sendFile(file);

@@ -14,7 +14,8 @@ export function showSetting({ scenes, scene, callers, answers, opening, tool, po
     Object.assign(fromTemplate("answer"), { value: name, textContent: label, title: words }));
   write($("#opening .text"), opening);
   write($("#tool"), tool);
-  write($("#policy"), own ? `This is the server's own policy, ${policy}.` : `This is the preset ${policy}, and not the server's policy.`);
+  const whose = own ? "the server's own" : "a preset, and not the server's policy";
+  write($("#policy"), `The policy is ${policy}, which is ${whose}.`);
 }
 
 // Only if it has changed, or every new call would take the keyboard's focus away.

@@ -16,14 +16,15 @@ export function play(sound, onEnd) {
   const buffer = context.createBuffer(1, sound.samples.length || 1, sound.rate);
   buffer.copyToChannel(sound.samples, 0);
   const source = new AudioBufferSourceNode(context, { buffer }), last = queue.at(-1);
-  const entry = { sound, source, start: Math.max(context.currentTime, last ? last.start + last.sound.seconds : 0) };
+  const start = Math.max(context.currentTime, last ? last.start + last.sound.seconds : 0);
+  const entry = { sound, source, start };
   source.onended = () => {
     queue.splice(queue.indexOf(entry), 1);
     sound.heard = sound.seconds;
     onEnd();
   };
   source.connect(context.destination);
-  source.start(entry.start);
+  source.start(start);
   queue.push(entry);
 }
 

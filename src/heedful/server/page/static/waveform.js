@@ -3,11 +3,13 @@ const STEP_MS = 40, BAR = 3, GAP = 2, KEPT = 400;
 
 // `now` gives who is making sound and how loud it is, or nothing.
 export function showWaveform(canvas, now) {
-  let bars = [];
+  const still = matchMedia("(prefers-reduced-motion: reduce)");
+  let bars = [], drawn = bars;
 
   function draw() {
     const { clientWidth: width, clientHeight: height } = canvas, style = getComputedStyle(canvas);
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    drawn = bars;
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     for (let back = 1; back * (BAR + GAP) <= width; back++) {
@@ -22,9 +24,8 @@ export function showWaveform(canvas, now) {
 
   setInterval(() => {
     const bar = now();
-    if (!bar) return;
-    bars = [...bars.slice(-KEPT), bar];
-    draw();
+    if (bar) bars = [...bars.slice(-KEPT), bar];
+    if (bars !== drawn && !(bar && still.matches)) draw(); // with reduced motion, only once the sound is over
   }, STEP_MS);
   new ResizeObserver(draw).observe(canvas);
   return function clear() {
