@@ -59,8 +59,9 @@ def test_the_microphones_gain_changes_nothing(gain):
     assert scaled.description == plain.description
 
 
+@pytest.mark.real_speech
 def test_a_pause_and_a_change_of_level_are_measured_and_described():
-    speech, call = spectrum.analyse(samples(ORDER)[: round(2.6 * RATE)]).samples, Call()
+    speech, call = spectrum.analyse(samples(REAL_ORDER)).samples, Call()
     first = call.hear(joined(speech), "")
     second = call.hear(joined(speech / 4, 2.5, speech / 4), "")
     assert (first.prosody.pause_ratio, first.prosody.energy_change_db) == (0, None)
