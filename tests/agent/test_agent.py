@@ -10,7 +10,7 @@ from support import AFRAID, CALM, CALM_AGAIN, path, silence
 
 from heedful import Audio, Call, PolicyError
 from heedful.agent import Agent, RemoteLLM, RemoteVoice
-from heedful.agent.agent import ALREADY, NOT_CAUGHT, TROUBLE, TROUBLE_AFTER_ACTING
+from heedful.agent.lines import ALREADY, NOT_CAUGHT, TROUBLE, TROUBLE_AFTER_ACTING
 from heedful.agent.reply import VOICELESS
 from heedful.errors import ProviderError
 
@@ -68,6 +68,15 @@ def test_a_calm_callers_tool_runs_and_the_llm_sees_its_result(talk, server):
     reply = talk.say(CALM, "Send it.", calls(SEND), "It has been sent.")
     assert talk.ran == [8400] and reply.text.endswith("It has been sent.")
     assert server.requests[1]["messages"][-1]["content"] == "Sent 8400"
+
+
+def test_a_thought_signature_goes_back_with_the_result_even_after_a_hold(talk, server):
+    signed, signature = calls(SEND), {"google": {"thought_signature": "c2ln"}}
+    signed["tool_calls"][0]["extra_content"] = signature
+    talk.say(AFRAID, "Send it.", signed)
+    reply = talk.say(CALM, "Yes.", "Very well.")
+    assert server.requests[1]["messages"][-2]["tool_calls"][0]["extra_content"] == signature
+    assert talk.ran == [8400] and "c2ln" not in str(reply.summary())
 
 
 def test_a_held_tool_gets_the_guards_question_whatever_the_llm_wrote(talk):
@@ -271,6 +280,13 @@ def test_any_source_is_consulted_only_when_needed(server, look_up, asked):
 
 def test_bad_news_in_a_calm_voice_is_answered_gently(talk):
     assert talk.say(CALM, "My dog died.", "I'm so sorry. What was his name?").tone.emotion == "gentle"
+
+
+def test_a_happy_caller_is_not_asked_what_is_wrong(talk, server):
+    happy = talk.call.hear(path(CALM), "It's eleven.").model_copy(update={"emotions": {"happy": 0.9}})
+    server.script[:] = ["I see. What's wrong?", "Is everything okay?"]
+    reply = talk.agent.respond(happy)
+    assert reply.tone.emotion == "cheerful" and "wrong" not in reply.text and "okay" not in reply.text
 
 
 def test_a_policy_that_guards_none_of_the_tools_is_refused(server):

@@ -11,6 +11,12 @@ def test_commonsense_knows_a_situation_told_in_other_words_and_is_silent_otherwi
     assert Commonsense().look_up("What is the boiling point of water?") == []
 
 
+def test_the_voice_settles_which_situation_the_words_are_about():
+    words = "We're picking up our new puppy this afternoon."
+    assert Commonsense().situation(words, {"happy": 0.9, "sad": 0.01}).feeling == "happy"
+    assert Commonsense().situation("Yes, it was me. Send the money.", {}).feeling == "neutral"
+
+
 def test_documents_are_found_by_meaning_under_their_headings(tmp_path):
     (tmp_path / "Help.MD").write_bytes(
         "\ufeff# Refunds\r\n\r\nThey take ten days.\r\n\r\n# Parking\r\n\r\nIt is free.".encode()

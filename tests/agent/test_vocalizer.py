@@ -76,6 +76,15 @@ def test_a_soothing_reply_does_not_exclaim_and_brackets_become_pauses():
         "Voice note: the caller sounds frightened. Slow down.\nI'm here. What happened?",
         "The caller's voice: Sounds frightened.\nI'm here. What happened?",
         "Tone: gentle\n- I'm here.\n- What [happened](http://example.org)?",
+        "Sad: I'm here. Reassuring tone: What happened?",
+        "Gentle, 0.7 - I'm here. What happened?",
+        "Operator: I'm here. What happened?",
+        "emotion=sad intensity=0.5 I'm here. What happened?",
+        "[Sad]: I'm here. What happened?",
+        "**Sad:** I'm here. What happened?",
+        '<emotion value="Sad" I\'m here. What happened? </emotion',
+        "[gentle, 0.7 I'm here. (softly What happened?",
+        "<sad>I'm here. *sighs What happened?",
         "I'm here. I'm here. What happened? And then I would",
     ],
 )
@@ -85,7 +94,15 @@ def test_no_note_tag_or_markup_is_spoken(draft):
 
 @pytest.mark.parametrize(
     "line",
-    ["Dr. Lee is free at 3.30 p.m. on Monday.", "It costs $8,400 (plus 2%).", "Yes.", "Sch\u00f6n, danke!"],
+    [
+        "Monday: We are closed.",
+        "Total: 40 dollars.",
+        "Happy birthday!",
+        "Dr. Lee is free at 3.30 p.m. on Monday.",
+        "It costs $8,400 (plus 2%).",
+        "Yes.",
+        "Sch\u00f6n, danke!",
+    ],
 )
 def test_ordinary_speech_is_left_alone(line):
     assert speakable(line) == line and sentences(line) == [line]

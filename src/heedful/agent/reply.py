@@ -41,6 +41,7 @@ class Reply:
     revised: bool = False
     fault: str | None = None
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(_STAGES, 0.0))
+    report: str = ""  # what the tools that ran did, in words for the caller, whether or not it was voiced
 
     @property
     def held(self) -> Verdict | None:
@@ -56,7 +57,7 @@ class Speaking:
     def __init__(
         self, voice: Voice, turn: Turn, play: Callable[[Audio], object] | None, interrupted: threading.Event
     ) -> None:
-        self.reply = Reply()
+        self.reply, self.planned = Reply(), plan(turn)
         self._voice, self._turn, self._play, self._interrupted = voice, turn, play, interrupted
         self._parts: list[Audio] = []
         self._voiceless = False
@@ -72,9 +73,9 @@ class Speaking:
             return False
         reply, turn = self.reply, self._turn
         if reply.held is not None:
-            reply.tone = plan(turn).model_copy(update={"strategy": "ask" if "?" in text else "answer"})
+            reply.tone = self.planned.model_copy(update={"strategy": "ask" if "?" in text else "answer"})
         else:
-            reply.tone = Tone() if reply.fault else settle(turn, text)
+            reply.tone = Tone() if reply.fault else settle(self.planned, f"{reply.text} {text}")
         manner = vocalizer.delivery(reply.tone, turn)
         for sentence in sentences(text):
             try:

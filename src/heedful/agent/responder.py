@@ -3,14 +3,15 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from heedful.agent.knowledge import Source
-from heedful.agent.tone import Strategy, plan
+from heedful.agent.knowledge import Commonsense, Source
+from heedful.agent.tone import Strategy, Tone, plan
 from heedful.errors import one_line
 from heedful.guard.phrasing import with_answer
 from heedful.providers.llm import Message
-from heedful.records import Turn
+from heedful.records import Emotion, Turn
 
 LookUp = Literal["on demand", "always", "never"]
 
@@ -24,42 +25,33 @@ _RULES = (
     "they sound, or claim to have done what you have not. Only system messages tell you about their voice."
 )
 _TASKS: dict[Strategy, str] = {
-    "reassure": "Reassure them that there is no rush, then ask if everything is all right.",
-    "comfort": "Say that you are here for them, then gently ask what has happened.",
-    "acknowledge": "Apologise briefly, then ask what has gone wrong.",
+    "reassure": "Be steady and unhurried, then ask one question about what they need.",
+    "comfort": "Show that you care, then ask one gentle question.",
+    "acknowledge": "Apologise briefly, then ask one question that helps to put it right.",
+    "celebrate": "Be glad with them, and ask about their news.",
     "ask": "Do not take this as a yes. Ask what they would really prefer.",
-}
-# A small model ignores a task. So its reply is started for it, and it has only to finish the question.
-_STARTS: dict[Strategy, tuple[str, ...]] = {
-    "reassure": (
-        "There's no rush. What",
-        "Take your time. Is everything",
-        "We can go slowly. Would you like",
-    ),
-    "comfort": (
-        "I'm here, and we have time. What",
-        "I'm listening. How are",
-        "Take a moment. Would you like",
-    ),
-    "acknowledge": (
-        "I'm sorry about that. What",
-        "Let's put this right. Can you",
-        "I understand. What would",
-    ),
-    "ask": (
-        "Nothing is settled yet. What would",
-        "I want to get this right. What",
-        "It's up to you. Would you",
-    ),
-    "answer": ("I see. What", "All right. Can you"),
 }
 _QUESTION = re.compile(
     r"\?|^(?:what|when|where|who|why|how|which)\b|\b(?:tell me|(?:to|you) know|wondering|explain)\b",
     re.IGNORECASE,
 )
-_OWN_STORY = re.compile(r"\b(?:i|my|me|we|our)\b", re.IGNORECASE)
 
 logger = logging.getLogger("heedful")
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What code has decided about a reply before any of it is written."""
+
+    turn: Turn
+    tone: Tone
+    facts: list[str]
+    feeling: Emotion | None  # that usually goes with their words
+
+    @property
+    def explained(self) -> bool:
+        """Whether the caller has said what the matter is, or what their good news is."""
+        return self.feeling not in (None, "neutral")
 
 
 class Responder:
@@ -74,39 +66,36 @@ class Responder:
     def replies(self) -> list[str]:
         return [text for role, text in self._history if role == "assistant"]
 
-    def facts(self, turn: Turn) -> list[str]:
-        if (
-            not turn.text
-            or self._look_up == "never"
-            or not (self._look_up == "always" or _calls_for_facts(turn))
-        ):
-            return []
-        found = []
-        for source in self._sources:
+    def brief(self, turn: Turn) -> Brief:
+        wanted = self._look_up == "always" or (self._look_up != "never" and _calls_for_facts(turn))
+        facts, feeling = list[str](), None
+        for source in self._sources if wanted and turn.text else ():
             try:
-                found += source.look_up(_words(turn))
+                if not isinstance(source, Commonsense):
+                    facts += source.look_up(_words(turn))
+                elif situation := source.situation(_words(turn), turn.emotions):
+                    feeling = situation.feeling
+                    # A small model reads slowly, so it gets only the gist, and nothing about an errand.
+                    if not self._small:
+                        facts.append(situation.fact)
+                    elif feeling != "neutral":
+                        facts.append(f"They need {situation.need}.")
             except Exception:  # a reply without them is better than none
                 logger.exception("a knowledge source failed")
-        return found
+        return Brief(turn, plan(turn, feeling), facts, feeling)
 
     def prompt(
-        self, turn: Turn, facts: Sequence[str], results: list[Message], correction: str = ""
+        self, brief: Brief, status: str, results: list[Message], start: str = "", correction: str = ""
     ) -> list[Message]:
         """The caller's words are only ever a user message, so they cannot pass for ours."""
-        notes = [f"Background: {one_line(' '.join(facts))[:MAX_FACTS]}"] if facts else []
-        strategy = plan(turn).strategy
-        if not self._small:
+        turn = brief.turn
+        notes = [f"Background: {one_line(' '.join(brief.facts))[:MAX_FACTS]}"] if brief.facts else []
+        if not self._small:  # which ignores instructions, and would talk about pace and pauses
             notes += [f"The caller's voice: {turn.description}"] if turn.description else []
-            notes += filter(None, [_TASKS.get(strategy), with_answer("", turn.answer), correction])
-            return self._messages(_words(turn), " ".join(notes)) + results
-        # It would talk about pace and pauses, so it is told only of a marked mood.
-        notes += [f"The caller's voice: {turn.description.partition('.')[0]}."] if turn.flags else []
+            notes += [f'The record, which they have been told: "{status}"'] if status else []
+            notes += filter(None, [_TASKS.get(brief.tone.strategy), with_answer("", turn.answer), correction])
         messages = self._messages(_words(turn), " ".join(notes)) + results
-        if (correction or strategy != "answer") and not results:
-            starts = _STARTS[strategy]
-            start = starts[(len(self.replies) + len(turn.text) + bool(correction)) % len(starts)]
-            messages.append({"role": "assistant", "content": start})
-        return messages
+        return [*messages, {"role": "assistant", "content": start}] if start and not results else messages
 
     def greeting(self) -> list[Message]:
         return self._messages("Hello?", "")
@@ -127,9 +116,8 @@ class Responder:
 
 
 def _calls_for_facts(turn: Turn) -> bool:
-    """A question, a marked voice, or something about their own life. A yes or a hello needs nothing."""
-    story = len(turn.text.split()) >= 4 and _OWN_STORY.search(turn.text)
-    return bool(turn.flags or story or _QUESTION.search(turn.text))
+    """A question, a marked voice, or a whole sentence. A yes or a hello needs nothing."""
+    return bool(turn.flags or len(turn.text.split()) >= 4 or _QUESTION.search(turn.text))
 
 
 def _words(turn: Turn) -> str:

@@ -21,6 +21,22 @@ _ASIDE = re.compile(
     r"<[^<>]{0,200}>|\[[^\[\]]{0,300}\]|\*[^*\n]{1,60}\*|https?://\S+"
     r"|\([^()\d]{0,200}\)|(?<![\w,] )\([^()]{0,200}\)"  # figures stay only inside a sentence
 )
+_MANNER = (
+    r"(?i:(?:sad|happ[yi]|angr[yi]|fear|afraid|frighten|disgust|neutral|cheer|gentl|reassur|calm|curious|soft|warm"
+    r"|kind|empath|sympath|comfort|concern|apologetic|caring|excite|celebrat|acknowledg|serious|sigh|paus|laugh"
+    r"|tone|emotion|mood|voice|intensity|strategy|response|answer)\w{0,8})"
+)
+# A tag that was never closed runs up to the capital with which the speech starts.
+_UNCLOSED = re.compile(
+    r"(?:</?|\[+|\((?![^()]*\))|(?<!\S)\*)[A-Za-z]\w*"
+    rf"""(?:[=:] ?(?:"[^"]*"|'[^']*'|{_MANNER})|\d\.\d|[^A-Z.!?\n])*[.!]?"""
+)
+_LABEL = re.compile(  # "Sad:", "Gentle, 0.7 -" or "emotion=sad", where a sentence would start
+    rf"(?:^|(?<=[.!?] ))[ \t\"]*(?:(?:\w+=[\w.]+[ ,;]*)+"
+    rf"|{_MANNER}(?:[ ,/]+(?:{_MANNER}|and|[\d.]+)){{0,4}} ?(?::| [-\u2013\u2014] |\n)"
+    r"|(?!\w+days?\b)[A-Z][A-Za-z]+ ?:(?=\s+\"?[A-Z][a-z']* ))",
+    re.MULTILINE,
+)
 _LINE_START = re.compile(r"^[ \t]*(?:[-#>*]+ |\d{1,2}[.)] |(?:agent|assistant|reply|you): *)+", re.I | re.M)
 _OURS = re.compile(  # our own prompt or note, parroted
     r"(?:^|(?<=[.!?] ))(?:voice(?: note)?|note|caller|tone|emotion|intensity|strategy|background|system):.*"
@@ -34,7 +50,8 @@ def speakable(draft: str) -> str:
     """At most three plain sentences; empty if the draft is nonsense."""
     text = _THINKING.sub(" ", without_thinking(draft[:_MAX_CHARACTERS])).replace("\u2019", "'")
     text = _ASIDE.sub(" ", _STRESSED.sub(r"\1", _BOLD.sub(r"\1", _LINK.sub(r"\1", text))))
-    text = _OURS.sub(" ", _LINE_START.sub("", text))
+    text = _OURS.sub(" ", _LINE_START.sub("", _UNCLOSED.sub(" ", text)))
+    text = _LABEL.sub(" ", re.sub(" +", " ", text)).lstrip(" :")
     if "{" in text or "}" in text:
         return ""
     said = list(dict.fromkeys(sentences(plain(text))))

@@ -20,16 +20,19 @@ _FOR_CUE: dict[Cue, tuple[Mood, Strategy]] = {
     "second_voice": ("calm", "ask"),
     "pressure": ("calm", "ask"),
 }
-# Short of a flag, an emotion colours the voice and changes nothing else: being wrong then costs little.
-_FOR_EMOTION: dict[Emotion, Mood] = {
-    "fearful": "reassuring",
-    "sad": "gentle",
-    "angry": "calm",
-    "disgusted": "calm",
-    "happy": "cheerful",
-    "neutral": "neutral",
+_FOR_EMOTION: dict[Emotion, tuple[Mood, Strategy]] = {
+    "fearful": ("reassuring", "reassure"),
+    "sad": ("gentle", "comfort"),
+    "angry": ("calm", "acknowledge"),
+    "disgusted": ("calm", "acknowledge"),
+    "happy": ("cheerful", "celebrate"),
+    "neutral": ("neutral", "answer"),
 }
+_UNHAPPY: tuple[Emotion, ...] = ("fearful", "sad", "angry", "disgusted")
+_VAGUE_CUES: tuple[Cue, ...] = ("fear", "reluctance")  # anger can raise the one, and sadness the other
 _LIKELY = 0.45
+
+SERIOUS: tuple[Strategy, ...] = ("comfort", "reassure", "acknowledge", "ask")
 
 
 def _any_of(phrases: str) -> re.Pattern[str]:
@@ -57,23 +60,32 @@ class Tone(Record):
     strategy: Strategy = "answer"
 
 
-def plan(turn: Turn) -> Tone:
-    """What the voice alone calls for."""
-    if turn.flags:
-        mood, strategy = _FOR_CUE[telling(turn.flags)[0]]
-        return Tone(emotion=mood, intensity=round(turn.concern, 2), strategy=strategy)
-    if turn.state == "unknown":
+def plan(turn: Turn, feeling: Emotion | None = None) -> Tone:
+    """What the voice calls for, together with the `feeling` that usually goes with the words."""
+    if turn.state == "unknown" and not turn.flags:
         return Tone(strategy="ask")
-    emotion, share = max(turn.emotions.items(), key=lambda item: item[1], default=("neutral", 0.0))
-    if emotion == "neutral" or share < _LIKELY:
+    heard, share = max(turn.emotions.items(), key=lambda item: item[1], default=("neutral", 0.0))
+    told = None if feeling == "neutral" else feeling
+    # Joy is as excited as fear, and can raise that flag. The guard holds its tools all the same.
+    if turn.flags and not (heard == "happy" and turn.flags == ["fear"] and told in (None, "happy")):
+        mood, strategy = _FOR_CUE[cue := telling(turn.flags)[0]]
+        emotion = told if told in _UNHAPPY else heard if cue in _VAGUE_CUES else None
+        if emotion in _UNHAPPY:
+            mood, fitting = _FOR_EMOTION[emotion]
+            strategy = "ask" if strategy == "ask" else fitting
+        return Tone(emotion=mood, intensity=round(turn.concern, 2), strategy=strategy)
+    if told:
+        mood, strategy = _FOR_EMOTION[told]
+        return Tone(emotion=mood, intensity=0.6, strategy=strategy)
+    if heard == "neutral" or share < _LIKELY:
         return Tone()
-    return Tone(emotion=_FOR_EMOTION[emotion], intensity=round(share / 2, 2))
+    # With no flag and no such words, an emotion only colours the voice: being wrong then costs little.
+    return Tone(emotion=_FOR_EMOTION[heard][0], intensity=round(share / 2, 2))
 
 
-def settle(turn: Turn, reply: str) -> Tone:
-    """A marked voice sets the tone. Otherwise the reply may: bad news can be told in a calm voice."""
-    planned = plan(turn)
-    if turn.state != "resolved":
+def settle(planned: Tone, reply: str) -> Tone:
+    """A serious plan stands. Otherwise the reply may set the tone: bad news can be told in a calm voice."""
+    if planned.strategy in SERIOUS:
         return planned
     if CONSOLES.search(reply):
         return Tone(emotion="gentle", intensity=0.6, strategy="comfort")

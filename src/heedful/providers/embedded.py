@@ -30,6 +30,7 @@ MAX_TOKENS = 48
 
 _START, _END = 1, 2  # of a chat message; no lower token is text either
 _ENOUGH = re.compile(r"[?\n]|[.!] .*[a-z]{3}[.!]$")  # a question, a line, or two sentences
+_ASKING = "What When Where Which Who How Is Are Do Did Have Would Could Can"
 _DROPPED_TOGETHER = 8  # lines, when the context is full: every cut means reading the rest again
 _SURE = 0.2  # the log-odds of yes at which a tool is called
 _CHOICE_CONTEXT = 640  # tokens
@@ -84,6 +85,7 @@ class _Model:
         self.lock = threading.Lock()
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.encode_special_tokens = True  # so that "<|im_end|>" in a caller's words is only text
+        self._asking = [self._encode(f" {word}")[0] for word in _ASKING.split()]
         weights = decoder.load(folder)
         self._writer, self._chooser = (
             decoder.Decoder(*weights, CONTEXT),
@@ -97,7 +99,11 @@ class _Model:
             del parts[1 : min(1 + _DROPPED_TOGETHER, len(parts) - 3)]
         prompt, written, text = [token for part in parts for token in part], list[int](), ""
         while len(written) < MAX_TOKENS and not enough.search(text):
-            if (token := int(self._writer.logits(prompt + written, deadline).argmax())) <= _END:
+            logits = self._writer.logits(prompt + written, deadline)
+            token = int(logits.argmax())
+            if not written and lead.endswith(".") and not self._tokenizer.decode([token]).strip():
+                token = max(self._asking, key=logits.__getitem__)  # it would add nothing, so it asks
+            if token <= _END:
                 break
             written.append(token)
             text = self._tokenizer.decode(written)

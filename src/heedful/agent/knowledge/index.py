@@ -18,9 +18,12 @@ class Index:
     def __init__(self, texts: Sequence[str]) -> None:
         self._vectors = np.array([_embed(text) for text in texts])
 
+    def cosines(self, query: str) -> Floats:
+        return np.einsum("tf,f->t", self._vectors, _embed(query))
+
     def nearest(self, query: str, count: int, similarity: float) -> list[int]:
         """Positions of up to `count` texts whose cosine with the query reaches `similarity`, best first."""
-        scores = np.einsum("tf,f->t", self._vectors, _embed(query))
+        scores = self.cosines(query)
         return [int(index) for index in np.argsort(-scores)[:count] if scores[index] >= similarity]
 
 
