@@ -13,7 +13,7 @@ from phone import phone
 from platforms import CARRIER_ID, vapi_event
 from support import serving, until
 
-from heedful.server.settings import RawFormat
+from heedful.stacks.carriers.vapi import RawFormat
 
 
 class Hosted(Line):
@@ -97,7 +97,7 @@ class Vapi(Hosted):
     lacks, words = ("gaps",), "host"
 
     def settings(self):
-        self.enter_context(patch("heedful.server.vapi_audio.SETTLING_SECONDS", 600))
+        self.enter_context(patch("heedful.stacks.carriers.vapi.SETTLING_SECONDS", 600))
         self.listening = self.enter_context(platforms.ListeningSocket())
         return super().settings() | {"allowed_hosts": ("127.0.0.1",), "vapi_audio": RawFormat(16_000, 2, 0)}
 

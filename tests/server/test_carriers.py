@@ -307,7 +307,6 @@ def test_vonages_token_is_checked_and_a_signed_address_needs_the_public_one():
         assert not admitted(Twilio, address, twilio_signs(f"wss://{address}/v1/calls"))
 
 
-@pytest.mark.xfail(strict=True, reason="`Access` takes Vonage's token for a wrong key, and answers 401")
 def test_vonages_token_stands_for_the_key(signed):
     assert admitted(Vonage, signed, vonage_signs())
 

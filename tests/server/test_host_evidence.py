@@ -1,9 +1,8 @@
 """Keys, signals, facts and the language, over the socket and over HTTP."""
 
-import json
-
 import httpx
 import pytest
+from carrier_lines import Twilio
 from phone import phone
 from support import CALM, ROOT, serving
 
@@ -37,15 +36,12 @@ def test_over_http_with_twilios_keys(address):
     def post(route, **body):
         return httpx.post(f"{url}/{route}", json=body, timeout=60)
 
-    with phone(address, "") as call:
-        start = {"callSid": "CA1", "customParameters": {"language": "es"}}
-        call.socket.send(json.dumps({"event": "start", "start": start}))
-        call.next("ready")
+    with Twilio(address, id="CA1", language="es") as call:
+        call.opened()
         assert post("facts", facts=FACTS).status_code == post("signal", name="fraud_score").status_code == 204
         assert "did you mean 'fraud_score'" in post("signal", name="fraud").text
         assert post("press", keys="4821").json() == {"answer": None}
         assert post("check", tool="send_money", arguments=SENDING).json()["say"].startswith("¿Envío")
         assert post("language", language="en").status_code == 204
-        call.socket.send(json.dumps({"event": "dtmf", "dtmf": {"track": "inbound_track", "digit": "1"}}))
-        assert call.next("pressed")["answer"] == "yes"
+        call.send(call.key("1")).arrived()
         assert post("check", tool="send_money", arguments=SENDING).json()["decision"] == "allow"

@@ -9,7 +9,8 @@ import typer
 from heedful.cli.common import checked_url
 from heedful.errors import HeedfulError
 from heedful.records import check_rate
-from heedful.server.settings import RawFormat
+from heedful.server.settings import Settings
+from heedful.stacks.carriers.vapi import RawFormat
 
 
 def _option(help: str, metavar: str = "URL", **more: Any) -> Any:
@@ -54,3 +55,14 @@ def raw_format(given: str) -> RawFormat:
             "as in 16000,2,0"
         )
     return RawFormat(check_rate(int(found[1])), int(found[2]), int(found[3]))
+
+
+def require_whole(settings: Settings) -> None:
+    """Each of these would otherwise show only on the first real call."""
+    secrets = settings.vendor_secrets
+    if settings.retell_api and "retell" not in secrets:
+        raise HeedfulError("--retell-api needs Retell's API key in HEEDFUL_RETELL_SECRET")
+    if settings.vapi_audio and not settings.allowed_hosts:
+        raise HeedfulError("--vapi-audio needs the listening socket's host: add --allow-host '*.vapi.ai'")
+    for name in () if settings.public_url else sorted(secrets.keys() & {"twilio", "plivo"}):
+        raise HeedfulError(f"HEEDFUL_{name.upper()}_SECRET needs --public-url, since the address is signed")

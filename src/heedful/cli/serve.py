@@ -22,7 +22,7 @@ from heedful.cli.common import (
 from heedful.errors import HeedfulError
 from heedful.guard.language import load as load_language
 from heedful.guard.policy import Policy
-from heedful.hearing.words import DEFAULT_RECOGNISER, require_language
+from heedful.hearing.words import DEFAULT_RECOGNISER, needs_fetching, require_language
 from heedful.server.settings import VENDORS, Settings
 
 
@@ -56,6 +56,7 @@ def serve(
     speech: options.Speech = None,
     speech_model: options.SpeechModel = options.SPEECH_MODEL,
     voice: options.VoiceName = None,
+    timeout: options.Timeout = options.TIMEOUT,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
     hearing: HearingOption = "default",
@@ -72,6 +73,7 @@ def serve(
     """Serve the hearing and the guard: over HTTP and WebSocket, as a proxy or gateway, and as a page."""
     with needs_extra("server"):
         from heedful.server.app import create_server, listen
+        from heedful.server.audiosocket import bind
     settings = Settings(
         policy=Policy.load(policy),
         words=words,
@@ -83,7 +85,10 @@ def serve(
         escalate_url=on_escalate and checked_url(on_escalate, "--on-escalate"),
         upstream=upstream and checked_url(upstream.rstrip("/"), "--upstream"),
         text_only_upstream=text_only,
-        providers=lambda: (options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)),
+        providers=lambda: (
+            options.make_llm(llm, model, timeout),
+            options.make_voice(speech, speech_model, voice, timeout),
+        ),
         key=os.environ.get("HEEDFUL_KEY") or None,
         upstream_key=os.environ.get("HEEDFUL_UPSTREAM_KEY") or None,
         call_key=os.environ.get("HEEDFUL_CALL_KEY") or None,
@@ -117,18 +122,16 @@ def serve(
             require_size(model)  # it is loaded when the page first needs it
         if speech:
             options.make_voice(speech, speech_model, voice)
-    if words == "local":
+    # Every size knows English, so a first download can go on while the page is already up.
+    if words == "local" and not (settings.language == "en" and needs_fetching(recogniser)):
         require_language(recogniser, settings.language and load_language(settings.language).code)
     if settings.call_key and settings.call_key == settings.key:
         raise HeedfulError("HEEDFUL_CALL_KEY must differ from HEEDFUL_KEY, or it could release calls")
-    if retell_api and "retell" not in settings.vendor_secrets:
-        raise HeedfulError("--retell-api needs Retell's API key in HEEDFUL_RETELL_SECRET")
-    if vapi_audio and not allow_host:
-        raise HeedfulError(
-            "--vapi-audio needs the host of the listening socket: add --allow-host '*.vapi.ai'"
-        )
+    platforms.require_whole(settings)
     if on_escalate and not settings.webhook_secret:
         complain("escalations are posted unsigned: set HEEDFUL_WEBHOOK_SECRET")
+    if settings.audiosocket:
+        bind(*settings.audiosocket).close()  # a port that is taken would otherwise show as a traceback
     server, listener = create_server(settings), listen(host, port, settings)
     name = f"[{host}]" if ":" in host else host
     print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)

@@ -71,6 +71,10 @@ def _load(recogniser: str) -> Any:
         raise ModelError(f"cannot load the recogniser {recogniser!r}: {one_line(error)[:200]}") from error
 
 
+def needs_fetching(recogniser: str) -> bool:
+    return recogniser in SIZES and not (hub.cache_folder() / f"whisper-{recogniser}").is_dir()
+
+
 def fetch(size: str) -> Path:
     """The folder of a converted Whisper model; downloads and converts it the first time."""
     return hub.built(f"whisper-{size}", lambda folder: convert(download_checkpoint(size), folder))
