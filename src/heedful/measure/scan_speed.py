@@ -1,7 +1,9 @@
-"""Throughput and peak memory of `heedful scan --no-words`: `python -m heedful.measure.scan_speed SPEECH`."""
+"""Throughput and peak memory of `heedful scan --no-words`: `python -m heedful.measure.scan_speed SPEECH`.
+
+With `--quick` it makes one shorter round, and leaves out the memory of large archives.
+"""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -19,15 +21,8 @@ from heedful.audio.resample import resample
 from heedful.records import RATE, Audio
 
 RUNNERS = {"1 worker": "--workers=1", "2 workers": "--workers=2", "Ray": "--ray=local"}
-FEW, MANY = 6, 66  # calls; the difference leaves out the start-up
+FEW, MANY, QUICK = 6, 66, 24  # calls; the difference from FEW leaves out the start-up
 ROUNDS = 3  # of every runner in turn, since a shared machine's speed drifts
-# Ray asks the metadata addresses which cloud it is in. A proxy at a closed port stops that.
-LOOPBACK_ONLY = {
-    "http_proxy": "http://127.0.0.1:9",
-    "https_proxy": "http://127.0.0.1:9",
-    "no_proxy": "127.0.0.1,localhost",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-}
 
 
 def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:
@@ -37,9 +32,7 @@ def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:
             (archive / f"{number}.wav").symlink_to(calls[number % len(calls)])
         options = ["--out", f"{folder}/out", "--policy", "banking", "--no-words", "--json", runner]
         process = psutil.Popen(
-            [sys.executable, "-m", "heedful", "scan", archive, *options],
-            stdout=subprocess.PIPE,
-            env=os.environ | LOOPBACK_ONLY,
+            [sys.executable, "-m", "heedful", "scan", archive, *options], stdout=subprocess.PIPE
         )
         peak = 0
         while process.poll() is None:
@@ -49,9 +42,9 @@ def scan(calls: list[Path], count: int, runner: str) -> dict[str, float]:
         return json.load(process.stdout) | {"megabytes": peak / 1e6}
 
 
-def rates(calls: list[Path], runner: str) -> tuple[float, float]:
+def rates(calls: list[Path], runner: str, most: int) -> tuple[float, float]:
     """Times real time: steady, and with the start-up."""
-    few, many = (scan(calls, count, runner) for count in (FEW, MANY))
+    few, many = (scan(calls, count, runner) for count in (FEW, most))
     steady = (many["audio_seconds"] - few["audio_seconds"]) / (many["seconds"] - few["seconds"])
     return steady, many["audio_seconds"] / many["seconds"]
 
@@ -67,17 +60,18 @@ def telephone_file(source: Path, target: Path, seconds: float | None = None) -> 
 
 
 if __name__ == "__main__":
-    speech = Path(sys.argv[1])
+    speech, quick = Path(sys.argv[1]), "--quick" in sys.argv[2:]
+    most, repeats = (QUICK, 1) if quick else (MANY, ROUNDS)
     with tempfile.TemporaryDirectory() as scratch:
         sources = sorted(speech.glob("check/calls/*.flac"))
         calls = [telephone_file(file, Path(scratch, f"{file.stem}.wav")) for file in sources]
-        rounds = [[rates(calls, runner) for runner in RUNNERS.values()] for _ in range(ROUNDS)]
+        rounds = [[rates(calls, runner, most) for runner in RUNNERS.values()] for _ in range(repeats)]
         for name, runs in zip(RUNNERS, zip(*rounds, strict=True), strict=True):
             steady, overall = map(spread, zip(*runs, strict=True))
             print(f"{name}: {steady} times real time; {overall} with the start-up", flush=True)
 
         turn = telephone_file(speech / "train/cremad/1005_TIE_NEU_XX.opus", Path(scratch, "turn.wav"), 2)
-        for count in (1000, 10_000):
+        for count in () if quick else (1000, 10_000):
             result = scan([turn], count, RUNNERS["2 workers"])
             print(
                 f"{count} files: {result['megabytes']:.0f} MB in all, {result['seconds']:.0f} s", flush=True
