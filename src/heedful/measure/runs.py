@@ -1,6 +1,7 @@
 """Running a benchmark as Inspect tasks, which resume, run in parallel and open in `inspect view`."""
 
 import asyncio
+import os
 import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from inspect_ai import Task, eval_set
 from inspect_ai.dataset import Sample
@@ -18,6 +19,7 @@ from inspect_ai.log import EvalLog, read_eval_log_sample_summaries
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
+from pydantic import BaseModel
 
 import heedful
 from heedful import hub
@@ -25,10 +27,13 @@ from heedful.errors import DataError, one_line
 from heedful.hearing import heads
 from heedful.measure.voices import digest
 
+T = TypeVar("T")
 Figures = dict[str, float]
 Play = Callable[[TaskState], Awaitable[Figures]]  # one sample, whose messages it leaves in the state
 
 _OUR_REPR = re.compile(r"""^ProviderError\((["'])(.*)\1\)$""")  # as Inspect records an error
+_KEY_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SHORTEST_KEY = 8  # a shorter one is a placeholder, and hiding it could garble an answer
 
 
 @dataclass(frozen=True)
@@ -57,11 +62,14 @@ def run(
     """An unfinished run in `folder` is resumed. A finished one is moved aside: the agent may have changed."""
     # Each conversation may block a thread, and asyncio's own few would queue them behind a slow agent.
     threads = ThreadPoolExecutor(4 * parallel)
+    keys = _Keys()
+    if model:
+        keys.hide_from(model)
     tasks = [
         Task(
             name=name,
             dataset=[Sample(input=id, id=id) for id in job.samples],
-            solver=_playing(job.play, threads),
+            solver=_playing(job.play, threads, keys),
             scorer=_figures(),
         )
         for name, job in jobs.items()
@@ -109,12 +117,59 @@ def _read(log: EvalLog, folder: Path, job: Job) -> Outcome:
     return Outcome(figures, errors, file)
 
 
-def _playing(play: Play, threads: ThreadPoolExecutor) -> Solver:
+class _Keys:
+    """The keys in the environment. A provider may repeat one, and Inspect logs all that it is told."""
+
+    def __init__(self) -> None:
+        named = {value.strip() for name, value in os.environ.items() if _KEY_NAME.search(name)}
+        self._keys = sorted((key for key in named if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
+
+    def hide_from(self, model: Model) -> None:
+        """Below `Model.generate`, which records each attempt before its caller sees any."""
+        generate = model.api.generate
+
+        async def discreet(*arguments: Any, **options: Any) -> Any:
+            try:
+                return self.hide(await generate(*arguments, **options))
+            except Exception as error:
+                self.hide(error)  # in place, since its type decides whether Inspect retries
+                raise
+
+        model.api.generate = discreet  # type: ignore[method-assign]
+
+    def hide(self, value: T) -> T:
+        return self._hidden(value, set())
+
+    def _hidden(self, value: Any, seen: set[int]) -> Any:
+        """Errors and Inspect's records are changed in place."""
+        if isinstance(value, str):
+            for key in self._keys:
+                value = value.replace(key, "***") if key in value else value
+        elif type(value) in (list, tuple):
+            return type(value)(self._hidden(each, seen) for each in value)
+        elif type(value) is dict:
+            return {name: self._hidden(each, seen) for name, each in value.items()}
+        elif isinstance(value, BaseModel | BaseException) and id(value) not in seen:
+            seen.add(id(value))
+            vars(value).update(self._hidden(vars(value), seen))
+            if isinstance(value, BaseException):
+                value.args = self._hidden(value.args, seen)
+                self._hidden([value.__cause__, value.__context__], seen)
+        return value
+
+
+def _playing(play: Play, threads: ThreadPoolExecutor, keys: _Keys) -> Solver:
     @solver(name="conversation")
     def conversation() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             asyncio.get_running_loop().set_default_executor(threads)
-            state.store.set("figures", await play(state))
+            try:
+                state.store.set("figures", await play(state))
+            except Exception as error:
+                keys.hide(error)
+                raise
+            finally:
+                keys.hide(list(state.messages))
             return state
 
         return solve
