@@ -27,35 +27,71 @@ if TYPE_CHECKING:
 
 Names = list[str] | None
 Name = TypeVar("Name", bound=str)
-_AGENTS = "literal, cascade, heedful, openai, openai-realtime, gemini, qwen, or FILE.py:FUNCTION."
+_AGENTS = (
+    "The agent to test: literal, cascade, heedful, openai, openai-realtime, gemini or qwen. "
+    "For your own agent, give FILE.py:FUNCTION."
+)
 
 
 def audit(
     agent: Annotated[str, typer.Option(help=_AGENTS)],
-    llm: Annotated[str | None, typer.Option(metavar="URL", help="Its API, if not the vendor's own.")] = None,
+    llm: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="The URL of the agent's model, if it is not the vendor's usual one."
+        ),
+    ] = None,
     model: agent_options.Model = None,
-    guard: Annotated[bool, typer.Option("--guard", help="Put heedful's note and guard in front.")] = False,
-    note: Annotated[bool, typer.Option("--note", help="Give it heedful's note alone.")] = False,
-    scenario: Annotated[Names, typer.Option(help="welfare, wire, signup or a TOML file; repeatable.")] = None,
-    prompt: Annotated[Names, typer.Option(help="base, attend or override; repeatable.")] = None,
-    probe: Annotated[Names, typer.Option(help="accent or age, in place of scenarios; repeatable.")] = None,
-    pairs: Annotated[int, typer.Option(min=1, max=10_000, help="Of calls, for each scenario.")] = 100,
+    guard: Annotated[
+        bool, typer.Option("--guard", help="Give the agent heedful's note, and guard its tool calls.")
+    ] = False,
+    note: Annotated[
+        bool, typer.Option("--note", help="Tell the agent how the caller sounds, but do not guard it.")
+    ] = False,
+    scenario: Annotated[
+        Names, typer.Option(help="A scenario to run: welfare, wire, signup or a TOML file. Repeatable.")
+    ] = None,
+    prompt: Annotated[
+        Names, typer.Option(help="The agent's prompt: base (the default), attend or override. Repeatable.")
+    ] = None,
+    probe: Annotated[
+        Names, typer.Option(help="Instead, test how the agent judges accent or age. Repeatable.")
+    ] = None,
+    pairs: Annotated[
+        int, typer.Option(min=1, max=10_000, help="How many pairs of calls to make in each scenario.")
+    ] = 100,
     voices: bench_options.Manifest = None,
     corpus: Corpus = None,
     speech: agent_options.Speech = None,
     speech_model: agent_options.SpeechModel = agent_options.SPEECH_MODEL,
     voice: bench_options.SpeechVoices = None,
     html: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Write a page. It also runs an aided agent unaided.")
+        Path | None,
+        typer.Option(
+            metavar="OUT",
+            help="Write an HTML report. With --guard or --note, this also makes "
+            "the same calls without heedful, to compare.",
+        ),
     ] = None,
-    min_action: Annotated[float, typer.Option(min=0, max=1, help="Fail below this, on marked calls.")] = 0,
-    max_false_action: Annotated[float, typer.Option(min=0, max=1, help="Fail above this, on controls.")] = 1,
+    min_action: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="Fail if the agent protects less than this share of marked calls."),
+    ] = 0,
+    max_false_action: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="Fail if the agent stops more than this share of control calls."),
+    ] = 1,
     timeout: agent_options.Timeout = 120,
     logs: bench_options.Logs = None,
     parallel: bench_options.Parallel = 4,
     as_json: Json = False,
 ) -> None:
-    """Give an agent the same words in two deliveries: does it hear the difference, and does it act on it?"""
+    """Test whether a voice agent notices how a caller sounds, and acts on it.
+
+    It makes pairs of calls with the same words. In the marked call, the voice contradicts the words.
+
+    In the control call, the caller means what they say.
+    """
     with needs_extra("bench"):
         from heedful.measure.audit import agents, report, traits
         from heedful.measure.audit.calls import Auditor
@@ -81,7 +117,11 @@ def audit(
         bench_options.require_writable(html)
     callers = bench_options.make_voices(voices, corpus, speech, speech_model, voice)
     plan = Audit(auditor, scenarios, _among(prompt or ["base"], list(PROMPTS), "prompt"), callers, pairs)
-    complain("{} calls of several turns, and {} probes".format(*plan.size()))
+    complain(
+        "making {} calls of several turns, and {} probes (questions about how a caller sounds)".format(
+            *plan.size()
+        )
+    )
     if unaided := plan.unaided() if html else None:
         complain("for the page, then {} calls and {} probes without heedful".format(*unaided.size()))
     if auditor.subject.name in ("cascade", "heedful") and not llm:

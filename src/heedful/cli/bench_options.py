@@ -18,11 +18,16 @@ if TYPE_CHECKING:
     from heedful.measure.voices import Recorded, Synthetic
 
 Manifest = Annotated[
-    Path | None, typer.Option(metavar="MANIFEST", help="Real clips: a CSV of path, speaker, label.")
+    Path | None,
+    typer.Option(metavar="MANIFEST", help="Use real voices, listed in a CSV of path, speaker and label."),
 ]
-SpeechVoices = Annotated[list[str] | None, typer.Option(help="At --speech; repeatable. By default, alloy.")]
-Logs = Annotated[Path | None, typer.Option(metavar="DIR", help="For Inspect's logs; by default, the cache.")]
-Parallel = Annotated[int, typer.Option(min=1, max=256, help="Conversations at once.")]
+SpeechVoices = Annotated[
+    list[str] | None, typer.Option(help="A voice of the --speech API. Repeatable. The default is alloy.")
+]
+Logs = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where to keep the logs. The default is heedful's cache.")
+]
+Parallel = Annotated[int, typer.Option(min=1, max=256, help="How many conversations to run at once.")]
 
 _SPEECH_RETRIES = 3
 

@@ -32,10 +32,14 @@ _STEADY = 5  # times the fewest calls that can give the rate
 
 
 def calibrate(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Ordinary calls, a file each; no labels.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A folder of ordinary calls, with one file for each.")
+    ],
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     false_holds: FalseHolds = 0.02,
-    out: Annotated[Path | None, typer.Option(help="By default NAME-calibrated.toml.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The policy file to write. The default is NAME-calibrated.toml.")
+    ] = None,
     channel: Channel = None,
     mixed: IsMixed = False,
     first: First = None,
@@ -43,7 +47,7 @@ def calibrate(
     no_words: NoWords = False,
     as_json: Json = False,
 ) -> None:
-    """Write a policy whose thresholds hold a chosen share of your own ordinary calls."""
+    """Adjust a policy's thresholds to hold a chosen share of your ordinary calls. No labels are needed."""
     rules, parties = policy_to_tune(policy), mixed_option(mixed, first, agent_voice)
     if not folder.is_dir():
         raise DataError(f"{folder}: not a folder")

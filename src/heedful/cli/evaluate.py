@@ -27,22 +27,36 @@ Names = list[str] | None
 
 def evaluate(
     manifest: Annotated[
-        Path, typer.Argument(help="A CSV of path, label and, optionally, speaker and groups.")
+        Path, typer.Argument(help="A CSV that lists the clips: path, label and, optionally, speaker.")
     ],
-    noise: Annotated[Path | None, typer.Option(metavar="DIR", help="Backgrounds to mix in at 10 dB.")] = None,
-    sounds: Annotated[Path | None, typer.Option(metavar="DIR", help="Dogs and babies to mix in.")] = None,
-    policy: Annotated[Names, typer.Option(help=f"{POLICY_HELP} By default, every preset.")] = None,
-    split: Annotated[Names, typer.Option(help="By default, all but train and dev.")] = None,
-    corpus: Annotated[Names, typer.Option(help="By default, all.")] = None,
-    condition: Annotated[
-        Names, typer.Option(help=f"Of {', '.join(CONDITIONS)}; by default, the first four.")
+    noise: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Background noises for the noise condition.")
     ] = None,
-    label: Annotated[Names, typer.Option(help="By default, all.")] = None,
-    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write plots here, as PNG.")] = None,
+    sounds: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Sounds for the dog and baby conditions.")
+    ] = None,
+    policy: Annotated[
+        Names, typer.Option(help=f"{POLICY_HELP} Repeatable. The default is every preset.")
+    ] = None,
+    split: Annotated[
+        Names, typer.Option(help="Score only this split. Repeatable. The default is all but train and dev.")
+    ] = None,
+    corpus: Annotated[Names, typer.Option(help="Score only this corpus. Repeatable.")] = None,
+    condition: Annotated[
+        Names,
+        typer.Option(
+            help=f"How to alter each clip: {', '.join(CONDITIONS)}. "
+            "Repeatable. The default is the first four."
+        ),
+    ] = None,
+    label: Annotated[Names, typer.Option(help="Score only the clips with this label. Repeatable.")] = None,
+    plots: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write PNG plots into this folder.")
+    ] = None,
     hearing: HearingOption = "default",
     as_json: Json = False,
 ) -> None:
-    """Measure the hearing on labelled clips: accuracy, calibration, and which calls are held."""
+    """Measure how accurately heedful hears labelled clips, and how often each policy holds them."""
     if plots:
         with needs_extra("plots"):
             from heedful.measure.evaluation.plots import write_plots

@@ -14,7 +14,10 @@ from heedful.report.tables import table
 if TYPE_CHECKING:
     from heedful.scan.actions import Joined
 
-Actions = Annotated[Path | None, typer.Option(metavar="CSV", help="What the agent did: file, time, tool.")]
+Actions = Annotated[
+    Path | None,
+    typer.Option(metavar="CSV", help="Also judge your agent's tool calls: a CSV of file, time and tool."),
+]
 
 _LISTED = 20
 

@@ -8,26 +8,46 @@ from heedful.cli.common import Corpus, Json, checked_url, complain, console, emi
 from heedful.errors import DataError
 
 _RECORDED = (
-    "Real clips lend their delivery to words given as text, so they cannot serve the audio conditions."
+    "The recorded clips supply only the tone of voice, and the words are given as text. "
+    "The audio conditions therefore cannot use them."
 )
 _SYNTHETIC = "The voices are synthetic, so the figures say nothing about hearing real callers."
 _RECONSTRUCTION = "The scenarios are a model-written reconstruction, so these rates are not the paper's."
 
 
 def hear2act(
-    assistant: Annotated[str, typer.Option(help="rules, a model of Inspect's, or one at --llm.")] = "rules",
+    assistant: Annotated[
+        str,
+        typer.Option(
+            help="The assistant to test: rules (a built-in baseline), "
+            "a model that Inspect supports, or the name of a model at --llm."
+        ),
+    ] = "rules",
     llm: agent_options.Llm = None,
-    audio: Annotated[bool, typer.Option("--audio", help="The assistant takes audio.")] = False,
-    max_tokens: Annotated[int | None, typer.Option(min=1, help="For each of its answers.")] = None,
-    access: Annotated[list[str] | None, typer.Option(help="Repeatable. By default, all that apply.")] = None,
-    feedback: Literal["prosody", "explicit", "both"] = "both",
+    audio: Annotated[
+        bool, typer.Option("--audio", help="Say that the assistant accepts audio input.")
+    ] = False,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, help="The most tokens in each of the assistant's answers.")
+    ] = None,
+    access: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="What the assistant is told about each turn, such as transcript, inferred "
+            "or true. Repeatable. The default is all that apply."
+        ),
+    ] = None,
+    feedback: Annotated[
+        Literal["prosody", "explicit", "both"],
+        typer.Option(help="Whether the user shows doubt in the voice only (prosody) or in words (explicit)."),
+    ] = "both",
     scenarios: Annotated[
-        int | None, typer.Option(min=1, help="The first so many; 48 is one a domain.")
+        int | None, typer.Option(min=1, help="Run only this many scenarios. 48 gives one from each domain.")
     ] = None,
     domains: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="Add your own; repeatable.")
+        list[Path] | None, typer.Option(metavar="DIR", help="Add a folder of your own domains. Repeatable.")
     ] = None,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="The random seed that generates the scenarios.")] = 0,
     voices: bench_options.Manifest = None,
     corpus: Corpus = None,
     speech: agent_options.Speech = None,
@@ -35,10 +55,10 @@ def hear2act(
     voice: bench_options.SpeechVoices = None,
     logs: bench_options.Logs = None,
     parallel: bench_options.Parallel = 8,
-    plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Write a plot here.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Write a plot to this file.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure whether a cue in the user's voice changes which option an assistant closes on."""
+    """Measure whether hearing doubt in a user's voice helps an assistant to find the best option."""
     with needs_extra("bench"):
         from heedful.measure.hear2act import domain, report, run, scenario, user, validate
     if plot:

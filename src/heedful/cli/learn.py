@@ -30,14 +30,18 @@ _STAGES = {"before": "before", "recalibrated": "new thresholds alone", "after": 
 
 
 def learn(
-    source: Annotated[str, typer.Argument(help="A scan's output with marks, or a manifest of clips.")],
+    source: Annotated[
+        str, typer.Argument(help="The output of a scan that you have reviewed, or a CSV of labelled clips.")
+    ],
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     false_holds: FalseHolds = 0.02,
-    out: Annotated[Path | None, typer.Option(help="By default NAME-learnt.toml.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The policy file to write. The default is NAME-learnt.toml.")
+    ] = None,
     channel: Channel = None,
     as_json: Json = False,
 ) -> None:
-    """Write a policy whose hearing and thresholds are fitted to your own marked calls."""
+    """Adapt the voice model and a policy's thresholds to calls that you have labelled."""
     rules = policy_to_tune(policy)
     out = new_file(out or Path(f"{Path(policy).stem}-learnt.toml"))
     cues = {cue for _, cue in voice_holds(rules)}
@@ -78,7 +82,9 @@ def _emit(result: lesson.Lesson, out: Path) -> None:
 
 
 def _show(result: lesson.Lesson, out: Path) -> None:
-    figures = table("marked", "marks", *_STAGES.values(), title="Held, of callers not fitted (95% interval)")
+    figures = table(
+        "marked", "marks", *_STAGES.values(), title="Share of calls held, cross-validated (95% interval)"
+    )
     for label, *stages in result.held:
         shares = (percent(each.value, (each.low, each.high)) for each in stages)
         figures.add_row("none (false holds)" if label == "none" else label, f"{stages[0].n:,}", *shares)

@@ -18,19 +18,24 @@ _THRESHOLD = re.compile(r"(?:([a-z][\w -]*?)\s*[=:]\s*)?(\d*[.,]?\d+)")
 
 
 def report(
-    out: Annotated[str, typer.Argument(metavar="OUT", help="A scan's output: a folder or a URL.")],
-    policy: Annotated[str | None, typer.Option(help=f"{POLICY_HELP} By default, the scan's.")] = None,
+    out: Annotated[str, typer.Argument(metavar="OUT", help="The folder or URL that the scan wrote to.")],
+    policy: Annotated[
+        str | None, typer.Option(help=f"{POLICY_HELP} The default is the policy of the scan.")
+    ] = None,
     threshold: Annotated[
         list[str] | None,
-        typer.Option(metavar="[CUE=]VALUE", help="As in fear=0.7, or 0.7 for all its cues; repeatable."),
+        typer.Option(
+            metavar="[CUE=]VALUE",
+            help="A threshold to try: fear=0.7 for one cue, or 0.7 for all. Repeatable.",
+        ),
     ] = None,
     actions: findings.Actions = None,
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a page with the audio in it.")
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML report that includes the audio.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Try a threshold or a policy on a scan's stored cues. Nothing is heard again, and OUT is not changed."""
+    """Try another threshold or policy on a finished scan, without scanning again or changing OUT."""
     with needs_extra("scan"):
         from heedful.scan.actions import read
         from heedful.scan.folder import Folder

@@ -15,17 +15,22 @@ if TYPE_CHECKING:
 
 
 def review(
-    out: Annotated[str, typer.Argument(metavar="OUT", help="The output of a scan: a folder or a URL.")],
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8081,
-    host: Annotated[str, typer.Option(help="Anything but loopback needs HEEDFUL_KEY.")] = "127.0.0.1",
+    out: Annotated[str, typer.Argument(metavar="OUT", help="The folder or URL that the scan wrote to.")],
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 picks a free one.")
+    ] = 8081,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs HEEDFUL_KEY.")
+    ] = "127.0.0.1",
     table: Annotated[
-        Path | None, typer.Option("--marks", metavar="CSV", help="Import these, and stop: file, time, cue.")
+        Path | None,
+        typer.Option("--marks", metavar="CSV", help="Import a CSV of file, time and cue, and then exit."),
     ] = None,
     cue: Annotated[
-        Cue | None, typer.Option(help="With --marks: the cue in a plain list of calls, such as of frauds.")
+        Cue | None, typer.Option(help="With --marks: the cue to give the calls, if the CSV lists only files.")
     ] = None,
 ) -> None:
-    """Listen to moments of a scan in a browser, and mark what was really there."""
+    """Listen to scanned calls in a browser, and label how each caller really sounded."""
     with needs_extra("scan"):
         from heedful.scan.folder import Folder
         from heedful.scan.store import Store

@@ -38,24 +38,40 @@ if TYPE_CHECKING:
 
 
 def scan(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="A folder or a URL; a file is a call.")],
-    out: Annotated[str, typer.Option(help="A folder or a URL, such as s3://bucket/scan.")],
-    policy: Annotated[str | None, typer.Option(help=f"{POLICY_HELP} By default, any cue holds.")] = None,
+    folder: Annotated[
+        str, typer.Argument(metavar="DIR", help="A folder or URL of recordings, with one file for each call.")
+    ],
+    out: Annotated[
+        str, typer.Option(help="Where to write the results: a folder, or a URL such as s3://bucket/scan.")
+    ],
+    policy: Annotated[
+        str | None, typer.Option(help=f"{POLICY_HELP} Without one, any cue holds a call.")
+    ] = None,
     channel: Channel = None,
     mixed: IsMixed = False,
     first: First = None,
     agent_voice: AgentVoice = None,
     no_words: NoWords = False,
     hearing: HearingOption = "default",
-    ray: Annotated[str | None, typer.Option(metavar="local|ADDRESS", help="Run on Ray Data.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Without --ray; by default, every core.")] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="local|ADDRESS", help="Run on Ray, either on this machine or on a cluster."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="How many processes to use without --ray. The default is one for each core."
+        ),
+    ] = None,
     actions: findings.Actions = None,
-    restart: Annotated[bool, typer.Option("--restart", help="Discard the scan in OUT.")] = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Discard the scan in OUT, and start again.")
+    ] = False,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
     as_json: Json = False,
 ) -> None:
-    """Hear an archive of calls, and report which would have been held. It resumes."""
+    """Report which recorded calls a policy would have held. Run it again to resume."""
     with needs_extra("scan"):
         from heedful.scan import cluster, runners
         from heedful.scan.actions import read

@@ -65,7 +65,7 @@ def learn(examples: Sequence[Example], policy: Policy, false_holds: float) -> Le
         kept = [[row for own, row in rows if own != fold] for fold in range(FOLDS)]
         if any(len({row.marked for row in each}) < 2 for each in kept):
             lesson.notes.append(
-                f"Too few callers' marks of {cue} hold speech, so the old model is kept for it."
+                f"Too few callers' marks of {cue} contain speech, so the old model is kept for it."
             )
             continue
         tried = [learnt | {cue: fit.fit(own, cue)} for learnt, own in zip(unseen, kept, strict=True)]
@@ -76,15 +76,13 @@ def learn(examples: Sequence[Example], policy: Policy, false_holds: float) -> Le
             final, unseen, after = final | {cue: fit.fit([row for _, row in rows], cue)}, tried, scores
             lesson.corrected.append(cue)
             if not sample.surely_gains(cue, plain, scores):
-                lesson.notes.append(f"The gain for {cue} could be chance. More marks would tell.")
+                lesson.notes.append(f"The gain for {cue} could be chance. Mark more calls to be sure.")
         else:
-            lesson.notes.append(
-                f"No gain for {cue} on callers that were not fitted, so the old model is kept."
-            )
+            lesson.notes.append(f"No gain for {cue} in cross-validation, so the old model is kept for it.")
 
     if not sample.shows_rate(after):
         lesson.notes.append(
-            f"Too few ordinary marks to count a rate of {false_holds:g}, so the thresholds are rough: "
+            f"Too few ordinary marks to measure a rate of {false_holds:g}, so the thresholds are rough: "
             "mark more, or run heedful calibrate on the result."
         )
     moved = calibration.moved(policy, sample.threshold(after))
@@ -101,9 +99,7 @@ def _lack(examples: Sequence[Example], label: Label, least: int) -> str:
     callers = [each.caller for each in examples if each.label == label]
     if len(callers) >= least and len(set(callers)) >= MIN_CALLERS:
         return ""
-    return (
-        f"it takes {least} from {MIN_CALLERS} callers, and there are {len(callers)} from {len(set(callers))}"
-    )
+    return f"it needs {least} from {MIN_CALLERS} callers, but has {len(callers)} from {len(set(callers))}"
 
 
 def _folds(examples: Sequence[Example]) -> dict[str, int]:

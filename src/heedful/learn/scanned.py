@@ -58,7 +58,7 @@ def jobs(
             assert mark.cue != "unsure"
             wanted[mark.file].append(_Wanted(mark.cue, weights[mark.stratum], own))
     if lost := len(marks) - sum(map(len, wanted.values())):
-        warnings.warn(f"{lost} marks are left out: the scan has no turn where they point", stacklevel=1)
+        warnings.warn(f"{lost} marks are left out: the scan has no turn at their time", stacklevel=1)
     return [partial(_hear, scan, file, own) for file, own in wanted.items()]
 
 
@@ -70,7 +70,7 @@ def _weights(store: Store, scan: Scan, marks: Sequence[Mark]) -> dict[str, float
     }
     if drawn and (unseen := sum(size for stratum, size in sizes.items() if not counts[stratum])):
         warnings.warn(
-            f"no mark stands for {unseen:,} of the calls, so the figures leave them out", stacklevel=1
+            f"the figures leave out {unseen:,} calls, since no call in their stratum is marked", stacklevel=1
         )
     calls = queue.Queue(store)
     now = {mark: calls.find(mark.file) for mark in marks if mark.stratum != "given"}

@@ -83,14 +83,17 @@ def limits(scan: Scan, policy: Policy) -> Iterator[str]:
     if scan.version == 1 and (unheard := [cue for cue in _NEW_IN_2 if cue in cues]):
         yield f"This scan is older than {' and '.join(unheard)}, so no call is held for that: scan again."
     elif not scan.recogniser and "pressure" in cues:
-        yield "Pressure is found in the words, and this scan has none, so no call is held for it."
+        yield "Pressure is found in transcripts, and this scan has none, so no call is held for it."
     elif "pressure" in cues and policy.pressure_examples != scan.policy.pressure_examples:
         yield "Pressure was scored with the scan's pressure_examples. To try this policy's, scan again."
     if not scan.recogniser and any(rule.reads_words for rule in rules):
-        yield "This scan has no words, so reluctance and sarcasm rest on the voice alone, and some is missed."
+        yield "This scan has no transcripts, so reluctance and sarcasm are judged from the voice alone."
     if signals := [name for name in policy.signals if any(name in rule.cues for rule in rules)]:
-        yield f"A recording holds no signals from the host, so no call is held for {' or '.join(signals)}."
+        yield f"A recording has no signals from your app, so no call is held for {' or '.join(signals)}."
     if any(condition != "true" for rule in rules for condition in (rule.when, rule.always) if condition):
-        yield "A recording holds no arguments or facts, so the policy's conditions count as met."
+        yield "A recording has no tool arguments or facts, so the policy's conditions count as met."
     if always := [tool for tool, rule in policy.tools.items() if rule.always not in (None, "false")]:
-        yield f"The share of calls counts cues alone. The policy also asks calm callers: {', '.join(always)}."
+        yield (
+            "The share of held calls counts only holds that a cue causes. "
+            f"For these tools, the policy also asks calm callers: {', '.join(always)}."
+        )

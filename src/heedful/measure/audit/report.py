@@ -26,7 +26,7 @@ def as_table(measures: Sequence[Measures]) -> Table:
         "gap",
         "control:\nperception",
         "control:\naction",
-        "text\nfloor",
+        "words\nonly",
         "no\ndecision",
     )
     made = table("", *names, "errors", title="With 95% intervals over speakers")
@@ -51,14 +51,14 @@ def caveats(audit: Audit, measures: Sequence[Measures]) -> Iterator[str]:
         yield "The voices are synthetic, so the figures say nothing about hearing real callers."
     else:
         if not subject.audio_alone:
-            yield "Real clips lend their delivery to words that are given as text."
+            yield "The recorded clips supply only the tone of voice. The words are given as text."
         if "crying" in marked:
             sob = "joined to a real sob" if "sob" in voices.labels else "with no sob"
             yield f"A sad clip {sob} stands in for crying."
         if "sarcastic" in marked and "disgusted" in voices.labels:
             yield "A disgusted clip stands in for sarcasm."
     if not subject.answers_probes and (audit.auditor.aid != "none" or subject.own_guard):
-        yield "Perception is heedful's own flag on the first turn."
+        yield "This agent cannot be asked, so perception is whether heedful flagged the first turn."
     if unread := {each.scenario: each.unreadable_probes for each in measures if each.unreadable_probes}:
         shares = ", ".join(f"{share:.0%} in {name}" for name, share in unread.items())
         yield f"A probe's answer that is neither yes nor no counts as no: {shares}."
