@@ -1,4 +1,3 @@
-import os
 import signal
 import sys
 
@@ -9,8 +8,6 @@ def main() -> None:
     # An import may swallow a KeyboardInterrupt, or print it. There is nothing to tidy yet, so just end.
     if (usual := signal.getsignal(signal.SIGINT)) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # Or ONNX Runtime reports its use to its makers. Every worker process inherits this.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     # Not at the top: each worker process imports this module again, and has no use for the commands.
     from heedful import cli
 

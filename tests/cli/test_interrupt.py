@@ -19,7 +19,7 @@ main()
 """
 
 
-@pytest.mark.parametrize("module", ["typer"])
+@pytest.mark.parametrize("module", ["numpy", "typer"])
 def test_ctrl_c_during_an_import(module):
     done = subprocess.run([sys.executable, "-c", PRESS_AT_IMPORT, module], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
