@@ -28,21 +28,34 @@ from heedful.server.settings import VENDORS, Settings
 
 def serve(
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8080,
-    host: Annotated[str, typer.Option(help="Anything but loopback needs HEEDFUL_KEY.")] = "127.0.0.1",
-    upstream: Annotated[str | None, typer.Option(metavar="URL", help="The LLM's API, with its /v1.")] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 takes any free one.")
+    ] = 8080,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs HEEDFUL_KEY.")
+    ] = "127.0.0.1",
+    upstream: Annotated[
+        str | None, typer.Option(metavar="URL", help="The LLM's API for the proxies, including its /v1.")
+    ] = None,
     text_only: Annotated[
-        bool, typer.Option("--text-only", help="Send the upstream words, not audio.")
+        bool, typer.Option("--text-only", help="Send that LLM the caller's words instead of audio.")
     ] = False,
-    words: Annotated[Words, typer.Option(help="Where words come from when none are given.")] = "local",
+    words: Annotated[
+        Words,
+        typer.Option(help="Who transcribes the caller: this server (local), your code (host), or nobody."),
+    ] = "local",
     shadow: Annotated[
-        bool, typer.Option("--shadow", help="Start by logging holds, not making them.")
+        bool, typer.Option("--shadow", help="Hold nothing, and only log what would have been held.")
     ] = False,
     log: Annotated[Path | None, typer.Option(help="Append every verdict to this file.")] = None,
     on_escalate: Annotated[str | None, typer.Option(metavar="URL", help="POST each escalation here.")] = None,
     state: Annotated[
         str | None,
-        typer.Option(metavar="URL", envvar="HEEDFUL_STATE", help="redis://HOST, or a file for SQLite."),
+        typer.Option(
+            metavar="URL",
+            envvar="HEEDFUL_STATE",
+            help="Where calls are stored: redis://HOST, or a file for SQLite.",
+        ),
     ] = None,
     advertise: Annotated[
         str | None, typer.Option(metavar="URL", help="Where the other replicas reach this one.")
@@ -50,7 +63,9 @@ def serve(
     drain_seconds: Annotated[
         float, typer.Option(min=0, help="After SIGTERM, how long open calls may go on.")
     ] = Settings.drain_seconds,
-    max_calls: Annotated[int, typer.Option(min=1, help="At once.")] = Settings.max_calls,
+    max_calls: Annotated[
+        int, typer.Option(min=1, help="The most calls to take at once.")
+    ] = Settings.max_calls,
     llm: options.Llm = None,
     model: options.Model = None,
     speech: options.Speech = None,

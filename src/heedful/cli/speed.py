@@ -10,12 +10,20 @@ from heedful.measure import turn_end
 from heedful.records import Record
 from heedful.report.tables import table
 
-SpareStore = Annotated[str | None, typer.Option(metavar="URL", help="Of a spare Valkey. By default, SQLite.")]
+SpareStore = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="A Valkey server that holds nothing you need. By default, SQLite."),
+]
 
 
 def speed(
     file: Annotated[Path | None, typer.Option(help="A turn of your own; by default, 5 s of speech.")] = None,
-    runs: Annotated[int, typer.Option(min=1, max=100_000, help="Baselines get a tenth as many.")] = 200,
+    runs: Annotated[
+        int,
+        typer.Option(
+            min=1, max=100_000, help="How often to time it. The comparisons get a tenth as many runs."
+        ),
+    ] = 200,
     as_json: Json = False,
 ) -> None:
     """Time a whole `hear`, beside transcribing the turn and, with PyTorch, beside wav2vec2."""
@@ -32,7 +40,9 @@ def speed(
 def verdict(
     file: Annotated[Path | None, typer.Option(help="A turn of your own; by default, 5 s of speech.")] = None,
     hearing: HearingOption = "default",
-    runs: Annotated[int, typer.Option(min=1, max=1000, help="Each takes as long as the turn.")] = 5,
+    runs: Annotated[
+        int, typer.Option(min=1, max=1000, help="How often to time it. Each run takes as long as the turn.")
+    ] = 5,
     as_json: Json = False,
 ) -> None:
     """Time a guarded check from the end of a live turn."""
@@ -48,12 +58,18 @@ def verdict(
 
 def load(
     calls: Annotated[
-        list[int] | None, typer.Option(min=1, max=1000, help="At once; repeatable. By default 50.")
+        list[int] | None,
+        typer.Option(min=1, max=1000, help="The number of calls at once; repeatable. By default 50."),
     ] = None,
-    turns: Annotated[int, typer.Option(min=1, max=100, help="A call; each takes 10 s.")] = 4,
-    churn: Annotated[int, typer.Option(min=0, max=100_000, help="Short calls, to show a leak.")] = 2000,
+    turns: Annotated[int, typer.Option(min=1, max=100, help="The turns in each call. Each takes 10 s.")] = 4,
+    churn: Annotated[
+        int,
+        typer.Option(
+            min=0, max=100_000, help="The number of short calls to make afterwards, to show a memory leak."
+        ),
+    ] = 2000,
     max_calls: Annotated[
-        int | None, typer.Option(min=4, help="The server's limit. By default, more than ring.")
+        int | None, typer.Option(min=4, help="The server's limit on calls. By default, it takes them all.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -109,7 +125,9 @@ def gateway(
 
 
 def crashes(
-    faults: Annotated[int, typer.Option(min=1, help="Crashes, restarts and outages of the store.")] = 500,
+    faults: Annotated[
+        int, typer.Option(min=1, help="The number of crashes, restarts and store outages to cause.")
+    ] = 500,
     seed: int = 0,
     state: SpareStore = None,
     as_json: Json = False,
