@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 
 from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect, status
 from websockets import ConnectionClosed, InvalidHandshake, InvalidStatus
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import ClientConnection
 
 from heedful import tracing
 from heedful.call import Call
@@ -14,7 +14,7 @@ from heedful.call.hearer import Words
 from heedful.errors import HeedfulError
 from heedful.server.access import error_response
 from heedful.server.service import CurrentService, Service
-from heedful.server.upstream import upstream_headers, upstream_url
+from heedful.server.upstream import WithoutRedirects, upstream_headers, upstream_url
 from heedful.stacks.realtime import Closed, Relay
 
 router = APIRouter(tags=["proxies"])
@@ -54,7 +54,7 @@ async def _connect(socket: WebSocket, service: Service) -> ClientConnection:
     if "call_id" in socket.query_params:
         raise HeedfulError("heedful cannot guard a WebRTC or SIP call: its audio does not pass through here")
     url, query = upstream_url(service, "/realtime"), socket.scope["query_string"].decode("latin-1")
-    return await _WithoutRedirects(
+    return await WithoutRedirects(
         "ws" + url[len("http") :] + (f"?{query}" if query else ""),
         additional_headers=upstream_headers(service, socket),
         user_agent_header=None,
@@ -64,11 +64,6 @@ async def _connect(socket: WebSocket, service: Service) -> ClientConnection:
         close_timeout=2,
         logger=_wire_logger,
     )
-
-
-class _WithoutRedirects(connect):
-    def process_redirect(self, exc: Exception) -> Exception | str:
-        return exc
 
 
 class _Host:

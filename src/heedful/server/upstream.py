@@ -2,6 +2,7 @@
 
 from opentelemetry import propagate
 from starlette.requests import HTTPConnection
+from websockets.asyncio.client import connect
 
 from heedful.errors import HeedfulError
 from heedful.server.service import Service
@@ -9,6 +10,13 @@ from heedful.server.service import Service
 # By prefix. Any other header may be a credential for this server, or for a gateway in front of it.
 _PASSED_ON = ("openai-", "user-agent", "idempotency-key", "x-client-request-id")
 _KEYS = ("authorization", "api-key", "x-api-key")
+
+
+class WithoutRedirects(connect):
+    """A redirect could lead to a host that the operator has not named."""
+
+    def process_redirect(self, exc: Exception) -> Exception:
+        return exc
 
 
 def upstream_url(service: Service, path: str) -> str:

@@ -5,12 +5,13 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosedOK, WebSocketException
 
 from heedful.errors import HeedfulError
 from heedful.server import carrier_call, hosted
 from heedful.server.service import Service
+from heedful.server.upstream import WithoutRedirects
 from heedful.stacks.carriers.items import Item, Lost, Stop
 from heedful.stacks.carriers.vapi import ListeningStream, RawFormat
 from heedful.stacks.platforms.webhook import Report
@@ -18,12 +19,6 @@ from heedful.stacks.platforms.webhook import Report
 CONNECT_SECONDS = 5
 
 logger = logging.getLogger("heedful")
-
-
-class _Direct(connect):
-    def process_redirect(self, exc: Exception) -> Exception:
-        """A redirect could lead to a host that the operator has not allowed."""
-        return exc
 
 
 class VapiAudio:
@@ -89,7 +84,7 @@ class VapiAudio:
 
         limits: dict[str, Any] = {"open_timeout": CONNECT_SECONDS, "max_size": settings.max_message_bytes}
         try:
-            async with _Direct(url, proxy=None, compression=None, **limits) as socket:
+            async with WithoutRedirects(url, proxy=None, compression=None, **limits) as socket:
                 await carrier_call.hear(self._service, id, items(socket))
         except (
             OSError,
