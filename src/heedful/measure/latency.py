@@ -40,7 +40,8 @@ def measure(file: Path, llm: LLM, voice: Voice, runs: int) -> Latency:
         if reply.fault:
             raise ProviderError(reply.fault)
         first, thinking = hearing + reply.seconds["first_audio"], reply.seconds["llm"]
-        rows.append((turn.end - turn.start, hearing, thinking, first, first - thinking))
+        waited = 0 if getattr(llm, "small", False) else thinking  # its reply starts with a line of ours
+        rows.append((turn.end - turn.start, hearing, thinking, first, first - waited))
         memory = max(memory, psutil.Process().memory_info().rss)
     names = list(Latency.model_fields)[1:-1]
     medians = {
