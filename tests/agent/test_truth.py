@@ -110,7 +110,7 @@ def test_a_tool_that_raised_is_reported_as_neither_done_nor_undone():
     bank = Bank(lambda: 1 / 0)
     reply = bank.say("Send it.", SEND)
     assert reply.actions == [SEND] and "can't confirm" in reply.text
-    assert bank.say("Send it.", SEND).text == lines.ALREADY_TRIED
+    assert bank.say("Send it.", SEND).text == f"{reply.report} {lines.TO_TRY_AGAIN}"
     assert "changed nothing" not in bank.say("Hello?", "").text
 
 

@@ -156,10 +156,13 @@ class Agent:
             else:
                 prompt = self._responder.prompt(brief, self._ledger.status, results, opener)
                 if not (draft := self._ask(speaking, prompt, offered)).calls:
+                    if results and not draft.text.strip():
+                        return ""  # it has nothing to add to the report
                     return self._checked(_said(draft), brief, speaking, results, "" if results else opener)
                 wanted = self._parsed(draft.calls, reply)
                 if not (calls := [each for each in wanted if not self._repeats(each, brief.turn)]):
-                    return ALREADY if self._ledger.succeeded(wanted[0]) else lines.ALREADY_TRIED
+                    run = self._ledger.earlier(wanted[0])
+                    return f"{run.report} {lines.TO_TRY_AGAIN}" if run and not run.succeeded else ALREADY
             held = [each for each in calls if not self._call.preview(each.name, each.arguments)]
             # Speaking first proves the voice, so that no tool runs for a caller who cannot be told.
             if not (held or reply.actions):

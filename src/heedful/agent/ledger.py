@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from heedful.agent import claims
-from heedful.agent.speakable import sentences, speakable
+from heedful.agent.speakable import plain, sentences, speakable
 from heedful.providers.llm import ToolCall
 
 _FAILURE = re.compile(
@@ -27,8 +27,9 @@ class Run:
     @property
     def sentence(self) -> str:
         """The result, if it is fit to be read out as it stands."""
-        result = (self.result or "").strip()
-        return speakable(result) if result[:1].isupper() and result.endswith((".", "!")) else ""
+        said = speakable(result := (self.result or "").strip())
+        whole = said == plain(result)  # half of a result could mean its opposite
+        return said if whole and result[:1].isupper() and result.endswith((".", "!")) else ""
 
     @property
     def succeeded(self) -> bool:
@@ -96,9 +97,6 @@ class Ledger:
 
     def earlier(self, call: ToolCall) -> Run | None:
         return next((run for run in reversed(self.runs) if run.guarded and run.call == call), None)
-
-    def succeeded(self, call: ToolCall) -> bool:
-        return (run := self.earlier(call)) is not None and run.succeeded
 
     def is_asked_about(self, words: str) -> bool:
         """As in "Did it go through?". An LLM's bare yes or no to that could not be checked."""

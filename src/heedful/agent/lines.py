@@ -9,9 +9,7 @@ from heedful.agent.tone import Strategy
 NOT_CAUGHT = "Sorry, I didn't catch that. Could you say it again?"
 ONE_MOMENT = "One moment."
 ALREADY = "I have already acted on that. If you do want it a second time, please ask me for another."
-ALREADY_TRIED = (
-    "I have already tried that, and can't confirm that it worked. To try again, ask me for another."
-)
+TO_TRY_AGAIN = "If you want me to try a second time, please ask me for another."
 TROUBLE = "Sorry, something went wrong on my side, and I have changed nothing. Could you say that again?"
 TROUBLE_LATER = "Sorry, something went wrong on my side just now. Could you say that again?"
 TROUBLE_AFTER_ACTING = "Something went wrong on my side, so I can't tell you more about it."

@@ -34,7 +34,8 @@ def fault(reply: str, brief: Brief, earlier: Sequence[str], opener: str = "") ->
     written, words = reply.removeprefix(opener).strip(), brief.turn.text
     if _DISCLAIMS.search(written):
         return "Stay in your role, and ask how you can help."
-    if any(_same(written, other) for other in earlier[-3:]) and "again" not in words.lower():
+    repeated = any(_same(written, other) or other.endswith(f". {written}") for other in earlier[-3:])
+    if repeated and "again" not in words.lower():
         return "Do not repeat yourself."
     said, heard = _words(written), _words(words)
     if len(said) >= 2 * len(set(said)) or " ".join(said) in _EMPTY:
