@@ -11,6 +11,7 @@ from support import ROOT, path
 
 from heedful.hearing import voice
 from heedful.hearing.heads import Heads
+from heedful.measure import sounds
 from training.cache import Cache
 
 pytestmark = pytest.mark.real_speech
@@ -31,7 +32,12 @@ def few_speakers(folder):
     for row in kept:
         (clip := folder / row["path"]).parent.mkdir(parents=True, exist_ok=True)
         clip.symlink_to(path(row["path"]))
-    (folder / "augment").symlink_to(path("augment"))
+    # Each worker of each step decodes all of these, so there are few.
+    files = [own[0] for own in sounds.split(path("augment/sounds"))[0].values()]
+    files += [min(path(f"augment/{kind}").iterdir()) for kind in ("noise", "rooms")]
+    for file in files:
+        (link := folder / "augment" / file.parent.name / file.name).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(file)
     with (folder / "manifest.csv").open("w", encoding="utf-8", newline="") as file:
         (writer := csv.DictWriter(file, list(kept[0]))).writeheader()
         writer.writerows(kept)
