@@ -1,5 +1,7 @@
 """Random orders of speech, checks, faults and save/restore, in real words, judged by a simpler account."""
 
+from functools import cache
+
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -159,14 +161,21 @@ class GuardMachine(RuleBasedStateMachine):
     @invariant()
     def every_way_on_ends(self):
         """From here, whatever the caller keeps doing, they are not held for ever."""
-        event = Checked(time=self.time, position=self.position, tool="pay", arguments={"amount": 20})
-        for turn in ({"answer": "yes"}, {"heard": False}, {"answer": "no"}, {"answer": "unclear"}):
-            guard, decisions = Guard(POLICY, self.guard.state.model_copy(deep=True)), set()
-            for _ in range(6):
-                decisions.add(guard.check(event).decision)
-                guard.apply(Asked(position=self.position))
-                guard.apply(Heard(**{"began": self.position, "heard": True, "speech_seconds": 1, **turn}))
-            assert decisions != {"check"}
+        assert_every_way_on_ends(self.guard.state.model_dump_json(), self.time, self.position)
+
+
+@cache  # many steps lead to a state that has been seen
+def assert_every_way_on_ends(state, time, position):
+    event = Checked(time=time, position=position, tool="pay", arguments={"amount": 20})
+    for turn in ({"answer": "yes"}, {"heard": False}, {"answer": "no"}, {"answer": "unclear"}):
+        guard = Guard(POLICY, GuardState.model_validate_json(state))
+        for _ in range(6):
+            if guard.check(event).decision != "check":
+                break
+            guard.apply(Asked(position=position))
+            guard.apply(Heard(**{"began": position, "heard": True, "speech_seconds": 1, **turn}))
+        else:
+            raise AssertionError(f"held for ever by {turn}")
 
 
 TestGuard = GuardMachine.TestCase
