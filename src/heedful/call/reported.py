@@ -69,7 +69,8 @@ class ReportedTranscript:
         """A later transcript may take back the exchange on which a yes rests."""
         if not (self._runner.guard.state.agreed and 0 < self._answer < len(runs)):
             return
-        (asking, answer), (asked, answered) = (each[self._answer - 1 :][:2] for each in (runs, self._told))
+        pair = slice(self._answer - 1, self._answer + 1)
+        (asking, answer), (asked, answered) = runs[pair], self._told[pair]
         moved_on = self._answer < len(self._told) - 1
         changed = moved_on and words(answer.text) != words(answered) and not cut_short(answer.text, answered)
         if changed or (

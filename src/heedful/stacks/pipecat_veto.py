@@ -64,8 +64,8 @@ def refuse_tools_that_run_elsewhere(service: Any, policy: Policy) -> None:
     for name, item in service._functions.items():
         if getattr(item, "client_function", False):
             refuse_if_guarded(name)
-    if register := getattr(service, "register_client_function", None):  # not in every release
-        service.register_client_function = register_checked
+    if hasattr(service, "register_client_function"):  # not in every release
+        register, service.register_client_function = service.register_client_function, register_checked
 
 
 def tool_names(services: list[LLMService[Any]], context: LLMContext) -> Iterator[str]:
