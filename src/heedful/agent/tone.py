@@ -30,7 +30,7 @@ _FOR_EMOTION: dict[Emotion, tuple[Mood, Strategy]] = {
 }
 _UNHAPPY: tuple[Emotion, ...] = ("fearful", "sad", "angry", "disgusted")
 _VAGUE_CUES: tuple[Cue, ...] = ("fear", "reluctance")  # anger can raise the one, and sadness the other
-_LIKELY = 0.45
+_LIKELY, _GLAD, _ANNOYED = 0.45, 0.3, 0.25  # shares, chosen on the dev speakers
 
 SERIOUS: tuple[Strategy, ...] = ("comfort", "reassure", "acknowledge", "ask")
 
@@ -62,10 +62,21 @@ class Tone(Record):
 
 def plan(turn: Turn, feeling: Emotion | None = None) -> Tone:
     """What the voice calls for, together with the `feeling` that usually goes with the words."""
+    told = None if feeling == "neutral" else feeling
+    tone = _likeliest(turn, told)
+    # Annoyance is split between two emotions, so it is often there without being the likeliest.
+    annoyance = turn.emotions.get("angry", 0) + turn.emotions.get("disgusted", 0)
+    if told or annoyance < _ANNOYED:
+        return tone
+    return Tone(
+        emotion="calm", intensity=max(tone.intensity, round(annoyance / 2, 2)), strategy=tone.strategy
+    )
+
+
+def _likeliest(turn: Turn, told: Emotion | None) -> Tone:
     if turn.state == "unknown" and not turn.flags:
         return Tone(strategy="ask")
     heard, share = max(turn.emotions.items(), key=lambda item: item[1], default=("neutral", 0.0))
-    told = None if feeling == "neutral" else feeling
     # Joy is as excited as fear, and can raise that flag. The guard holds its tools all the same.
     if turn.flags and not (heard == "happy" and turn.flags == ["fear"] and told in (None, "happy")):
         mood, strategy = _FOR_CUE[cue := telling(turn.flags)[0]]
@@ -77,7 +88,7 @@ def plan(turn: Turn, feeling: Emotion | None = None) -> Tone:
     if told:
         mood, strategy = _FOR_EMOTION[told]
         return Tone(emotion=mood, intensity=0.6, strategy=strategy)
-    if heard == "neutral" or share < _LIKELY:
+    if heard == "neutral" or share < (_GLAD if heard == "happy" else _LIKELY):
         return Tone()
     # With no flag and no such words, an emotion only colours the voice: being wrong then costs little.
     return Tone(emotion=_FOR_EMOTION[heard][0], intensity=round(share / 2, 2))
