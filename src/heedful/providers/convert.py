@@ -1,7 +1,7 @@
-"""A Llama checkpoint as an ONNX graph, with no PyTorch and never whole in memory.
+"""A Llama checkpoint as a model for ONNX Runtime GenAI, whose own builder needs PyTorch.
 
 Weights, and activations too, are rounded to 8 bits in small blocks. With one scale a row, as in
-CTranslate2, SmolLM2's few huge activations flatten the rest, and now and then it babbles.
+CTranslate2, SmolLM2's few huge activations flatten the rest, and its replies get worse.
 """
 
 import json
@@ -68,15 +68,15 @@ class _Graph:
         gain = self.constant(self.weight(name))
         return self.op("SimplifiedLayerNormalization", x, gain, epsilon=self.config["rms_norm_eps"])
 
-    def layer(self, x: str, index: int, rotation: list[str]) -> str:
+    def layer(self, x: str, index: int, place: list[str]) -> str:
         name = f"layers.{index}"
         projected = self.linear(
             self.norm(x, f"{name}.input_layernorm"), *(f"{name}.self_attn.{part}_proj" for part in "qkv")
         )
         attended = self.op(
             "GroupQueryAttention",
-            *(projected, "", "", f"past.{2 * index}", f"past.{2 * index + 1}", "last", "length", *rotation),
-            more=(f"present.{2 * index}", f"present.{2 * index + 1}"),
+            *(projected, "", "", *_memory("past_key_values", index), *place),
+            more=_memory("present", index),
             num_heads=self.config["num_attention_heads"],
             kv_num_heads=self.config["num_key_value_heads"],
             do_rotary=1,
@@ -90,31 +90,58 @@ class _Graph:
 
 
 def convert(checkpoint: Path, target: Path) -> None:
-    """The graph takes embedded tokens and each layer's keys and values, and gives the last token's logits."""
+    """The graph gives only the last token's logits. The checkpoint is never whole in memory."""
     with (target / "weights.bin").open("wb") as data:
         graph = _Graph(checkpoint, data)
-        config, x = graph.config, "embedded"
+        config = graph.config
         width, layers = config["hidden_size"], config["num_hidden_layers"]
         head = width // config["num_attention_heads"]
         angles = np.outer(np.arange(CONTEXT), float(config["rope_theta"]) ** (-np.arange(0, head, 2) / head))
         rotation = [graph.constant(wave(angles).astype(np.float32)) for wave in (np.cos, np.sin)]
+        length = graph.op("Cast", graph.op("Size", "attention_mask"), to=TensorProto.INT32)
+        last = graph.op("Sub", length, graph.constant(np.ones(1, np.int32)))
+        x = graph.op("Gather", graph.constant(graph.weight("embed_tokens").astype(np.float16)), "input_ids")
+        x = graph.op("Cast", x, to=TensorProto.FLOAT)
         for index in range(layers):
-            x = graph.layer(x, index, rotation)
+            x = graph.layer(x, index, [last, length, *rotation])
         x = graph.op("Gather", x, graph.op("Constant", value_ints=[-1]), axis=1)
-        logits = graph.linear(graph.norm(x, "norm"), "embed_tokens")
+        graph.linear(graph.norm(x, "norm"), "embed_tokens")
+        graph.nodes[-1].output[0] = "logits"
 
     def value(name: str, shape: Any, kind: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, kind, shape)
 
-    memory = [1, config["num_key_value_heads"], "context", head]
-    inputs = [value("embedded", [1, "new", width]), value("last", [1], TensorProto.INT32)]
-    inputs += [
-        value("length", [], TensorProto.INT32),
-        *(value(f"past.{i}", memory) for i in range(2 * layers)),
+    def memory(prefix: str) -> list[onnx.ValueInfoProto]:
+        shape = ["batch", config["num_key_value_heads"], "context", head]
+        return [value(name, shape) for index in range(layers) for name in _memory(prefix, index)]
+
+    inputs = [
+        value("input_ids", ["batch", "new"], TensorProto.INT64),
+        value("attention_mask", ["batch", "all"], TensorProto.INT64),
+        *memory("past_key_values"),
     ]
-    outputs = [value(logits, None), *(value(f"present.{i}", None) for i in range(2 * layers))]
+    outputs = [value("logits", ["batch", 1, config["vocab_size"]]), *memory("present")]
     body = helper.make_graph(graph.nodes, "llama", inputs, outputs, graph.constants)
     operators = [helper.make_opsetid("", 18), helper.make_opsetid(_FUSED, 1)]
     onnx.save(helper.make_model(body, opset_imports=operators, ir_version=9), target / "model.onnx")
-    np.save(target / "embeddings.npy", graph.weight("embed_tokens").astype(np.float16))
+    (target / "genai_config.json").write_text(json.dumps(_settings(config, head)), encoding="utf-8")
     shutil.copy(checkpoint / "tokenizer.json", target)
+
+
+def _memory(prefix: str, layer: int) -> tuple[str, ...]:
+    """GenAI's names for a layer's keys and values."""
+    return f"{prefix}.{layer}.key", f"{prefix}.{layer}.value"
+
+
+def _settings(config: dict[str, Any], head: int) -> dict[str, Any]:
+    sizes = ("hidden_size", "num_attention_heads", "num_key_value_heads", "num_hidden_layers")
+    decoder = {"filename": "model.onnx", "head_size": head, **{name: config[name] for name in sizes}}
+    model = {
+        "type": "llama",
+        "context_length": CONTEXT,
+        "vocab_size": config["vocab_size"],
+        "decoder": decoder,
+    }
+    # The checkpoint pads with the token that ends a message, which GenAI would then mask out of a prompt.
+    tokens = {"bos_token_id": config["bos_token_id"], "eos_token_id": 0, "pad_token_id": 0}
+    return {"model": model | tokens, "search": {"past_present_share_buffer": True}}

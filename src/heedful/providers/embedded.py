@@ -87,10 +87,8 @@ class _Model:
         self._tokenizer.encode_special_tokens = True  # so that "<|im_end|>" in a caller's words is only text
         self._asking = [self._encode(f" {word}")[0] for word in _ASKING.split()]
         weights = decoder.load(folder)
-        self._writer, self._chooser = (
-            decoder.Decoder(*weights, CONTEXT),
-            decoder.Decoder(*weights, _CHOICE_CONTEXT),
-        )
+        self._writer = decoder.Decoder(weights, CONTEXT)
+        self._chooser = decoder.Decoder(weights, _CHOICE_CONTEXT)
 
     def write(self, lines: list[str], lead: str, enough: re.Pattern[str], deadline: float) -> str:
         """What follows `lead`. The first line stays, and the oldest of the rest go until they fit."""
@@ -121,7 +119,8 @@ class _Model:
 
 @cache
 def _load(size: str) -> _Model:
-    return _Model(hub.built(f"smollm2-{size.lower()}", lambda to: convert(download_checkpoint(size), to)))
+    name = f"smollm2-{size.lower()}-genai"
+    return _Model(hub.built(name, lambda to: convert(download_checkpoint(size), to)))
 
 
 def download_checkpoint(size: str) -> Path:
