@@ -111,12 +111,18 @@ def test_eval_reports_every_condition_and_group_and_names_a_broken_clip(tmp_path
 
 @pytest.fixture(scope="module")
 def figure():
-    def run(condition, *corpora):
-        options = [part for corpus in corpora for part in ("--corpus", corpus)]
-        return lines(heedful("eval", path("manifest.csv"), "--condition", condition, *options, "--json"))
+    def run(**chosen):
+        options = [f"--{option}={name}" for option, names in chosen.items() for name in names.split()]
+        return lines(heedful("eval", path("manifest.csv"), *options, "--json"))
 
-    scores = run("clean", "cremad", "ravdess", "nemo", "orders", "phone")
-    scores += run("telephone", "ravdess", "nemo", "phone", "emogator", "coughs")
+    # Only what the floors read, since these are the slowest runs of all.
+    scores = run(condition="clean", corpus="cremad ravdess nemo orders phone", policy="banking")
+    scores += run(
+        condition="telephone",
+        corpus="ravdess nemo phone emogator coughs",
+        label="fearful neutral ordinary sob laugh cough",
+        policy="banking welfare",
+    )
 
     def mean(measure, corpora, **about):
         wanted = {"measure": measure, "group": None, **about}
