@@ -20,6 +20,7 @@ _WORRIES = re.compile(
     r"|\b(?:you|everything) (?:ok(?:ay)?|all ?right)\?",
     re.IGNORECASE,
 )
+_PRESUMES = re.compile(r"what(?:'s| is) (?:wrong|the matter)\?", re.IGNORECASE)
 _ASKS_WHAT = re.compile(r"what(?:'s| is| has)? (?:wrong|happened|going on|the (?:matter|problem))\?", re.I)
 _EMPTY = ("i'm sorry", "i'm sorry to hear that")
 _SAME = 0.85
@@ -45,7 +46,8 @@ def fault(reply: str, brief: Brief, earlier: Sequence[str], opener: str = "") ->
     if brief.tone.emotion == "cheerful" and _WORRIES.search(written):
         return "They sound happy, so do not suggest that anything is wrong."
     if brief.tone.strategy not in SERIOUS:
-        return ""
+        unprompted = _PRESUMES.search(written) and not _WORRIES.search(words)
+        return "Nothing shows that anything is wrong, so do not ask what is." if unprompted else ""
     if CELEBRATES.search(written) or written.count("!") > 1:
         return "Be quiet and serious, not cheerful."
     if CLOSES.search(written) or "?" not in written:
