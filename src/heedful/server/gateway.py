@@ -108,8 +108,7 @@ class _ToolRequest:
 
     async def _held(self, fault: StoreError | None) -> list[Held]:
         service, report = self.service, self.webhook.report
-        guards = wiring.with_test_tool(service.settings.policy).guards
-        if not (calls := [call for call in report.calls if guards(call.tool)]):
+        if not (calls := [call for call in report.calls if wiring.guards(service.settings.policy, call)]):
             return []
         if url := self.webhook.listen_url:  # this may be the first that we hear of the call
             await self.request.app.state.vapi_audio.listen(self.ids, url, starting=False)

@@ -76,7 +76,7 @@ async def _in_place_of(message: Any, service: Service, ids: list[str]) -> Respon
     with understood("a tool call"):
         params = _Params.model_validate(message.get("params"))
     call = ToolCall(tool=params.name, arguments=params.arguments or {})
-    if not wiring.with_test_tool(service.settings.policy).guards(call.tool):
+    if not wiring.guards(service.settings.policy, call):
         return None
     ids = present(*ids, params.meta.call if params.meta else None)
     advice = await hosted.consult(service, ids, Report(calls=[call]))

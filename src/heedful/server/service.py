@@ -261,7 +261,8 @@ class Service:
             keeper.call.shadow = on
 
 
-def _service(connection: HTTPConnection) -> Service:
+async def _service(connection: HTTPConnection) -> Service:
+    """Async, or FastAPI would send each request through a thread for it."""
     return connection.app.state.service
 
 

@@ -51,6 +51,10 @@ def is_test(calls: Sequence[ToolCall]) -> bool:
     return all(call.tool == TEST_TOOL for call in calls)
 
 
+def guards(policy: Policy, call: ToolCall) -> bool:
+    return call.tool == TEST_TOOL or policy.guards(call.tool) is not None
+
+
 def with_test_tool(policy: Policy) -> Policy:
     """Its threshold is its own, so that a policy's tuning does not decide the test."""
     rule = Rule(cues=["fear"], thresholds={"fear": 0.5}, action="run the test")
