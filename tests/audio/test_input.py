@@ -98,7 +98,8 @@ def test_headerless_audio_can_be_declared_stereo(encoding, format):
     async def whole():
         return await Call().ahear(data, "", **stated)
 
-    assert Call().hear(data, "", **stated).end == asyncio.run(whole()).end == pytest.approx(10.7, abs=1)
+    end = Call().hear(saved(two_turns()), "").end
+    assert Call().hear(data, "", **stated).end == asyncio.run(whole()).end == pytest.approx(end, abs=0.5)
 
 
 @pytest.mark.parametrize(

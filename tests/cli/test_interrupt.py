@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from unittest.mock import Mock, patch
+from unittest.mock import Mock
 
 import pytest
 
@@ -38,7 +38,6 @@ def test_ctrl_c_after_the_imports_even_if_a_library_wraps_it(monkeypatch):
 
 
 def test_onnx_runtime_is_told_to_send_no_telemetry():
-    with patch.dict(os.environ), patch("heedful.cli.main"):
-        os.environ.pop("ORT_DISABLE_TELEMETRY", None)
-        main()
-        assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+    env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    code = "import heedful, os, sys; print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "1 False\n"

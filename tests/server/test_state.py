@@ -4,13 +4,14 @@ import asyncio
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import httpx
 import pytest
 from phone import TOOL, phone
 from replicas import Valkey, command, hook
 from support import AFRAID, CALM, ROOT, heedful, lines, serving, until
+from websockets.exceptions import ConnectionClosed
 
 from heedful import Policy
 from heedful.server.state import open_store
@@ -108,8 +109,12 @@ def test_a_second_socket_takes_the_call_over_and_the_first_cannot_use_its_yes(re
         with phone(replicas[1], NAMED) as new:
             new.next("ready")
             assert post(replicas[1], "check", tool=TOOL, asked=False).json()["decision"] == "check"
-            assert old.check() == "check"
-            assert "another connection" in old.send("asked").next("error")["message"]
+            with suppress(ConnectionClosed):  # a late save may already have shown it the takeover
+                assert old.check() == "check"
+                old.send("asked")
+            with suppress(ConnectionClosed):
+                old.next("error")
+            assert "another connection" in old.received[-1]["message"]
 
 
 def test_after_a_kill_the_hold_stands_and_the_caller_can_be_asked_again(state):
