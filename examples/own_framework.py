@@ -63,6 +63,7 @@ class GuardedSession:
 
     async def say(self, text):
         self.messages.append({"role": "assistant", "content": text})
+        self.call.agent_started()
         finished = await self.play(text)
         self.call.agent_said(text, interrupted=not finished)
 

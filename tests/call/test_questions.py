@@ -54,6 +54,25 @@ def test_a_yes_counts_only_if_the_agent_ended_on_the_question(messages, counts):
     assert allowed_after(call, "Yes.") == counts
 
 
+@pytest.mark.parametrize("late", [False, True], ids=["words at once", "words after the message"])
+@pytest.mark.parametrize(
+    ("message", "over_it", "allowed"),
+    [("Are you alone?", True, False), ("Take your time.", True, True), ("I am sending it.", False, True)],
+)
+def test_a_yes_over_the_agents_next_message_may_be_to_that(message, over_it, allowed, late):
+    call = asked(words="host")
+    if over_it:
+        call.agent_started()
+    call.feed(joined(0.2, CALM))
+    call.end_turn(None if late else "Yes.")
+    if not over_it:
+        call.agent_started()
+    call.agent_said(message)
+    if late:
+        call.transcript("Yes.")
+    assert call.check(TOOL, TRANSFER, asked=False).allowed == allowed
+
+
 @pytest.mark.parametrize(
     ("answers", "allowed"),
     [

@@ -222,6 +222,10 @@ class LiveKitRig(Rig):
     async def __aexit__(self, *_):
         await self.session.aclose()
 
+    def play_on(self):
+        super().play_on()
+        self.session.output.audio.finish(interrupted=False)
+
     def _added(self, event):
         if getattr(event.item, "role", None) == "assistant":
             self.said.append(event.item.text_content)

@@ -46,6 +46,9 @@ class Rig:
         """In a cascade the guard speaks for itself, and the model is not run."""
         self.script.extend(reply for reply in replies if self.realtime or reply is not ASK)
 
+    def play_on(self):
+        self.speaker.set()
+
     async def send(self, *parts):
         samples = resample(joined(*parts).samples, RATE, self.rate)
         pcm = np.repeat((samples.clip(-1, 1) * 32767).astype("<i2"), self.channels).tobytes()

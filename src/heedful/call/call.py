@@ -243,17 +243,15 @@ class Call:
         """What `check` would say on the turns heard so far. Changes nothing, and waits for nothing."""
         return self._runner.preview(self._checker.event(tool, arguments))
 
+    def agent_started(self) -> None:
+        """The agent has begun to speak, so a yes from here on may be to its new words. Does not wait."""
+        self._queue(self._listener.agent_started)
+
     def agent_said(self, text: str, interrupted: bool = False) -> None:
         """What the agent really said, once the caller has heard it. Does not wait."""
         if not isinstance(text, str):
             raise DataError(f"what the agent said must be a string, not {type(text).__name__}")
-
-        def job() -> None:
-            self._transcript.agent_said(text, interrupted, self._listener.position)
-            if text.strip() and not interrupted:
-                self._listener.agent_replied()
-
-        self._queue(job)
+        self._queue(partial(self._listener.agent_said, text, interrupted))
 
     def asked(self) -> None:
         """The host vouches that the question has just been spoken, word for word. Does not wait."""

@@ -17,9 +17,7 @@ T = TypeVar("T")
 OnEscalate = Callable[[Verdict], object]
 OnSay = Callable[[str], object]
 
-SETTLE_SECONDS = (
-    0.5  # a callback that is this quick has run by the time that the method which caused it returns
-)
+SETTLE_SECONDS = 0.5  # a callback this quick has run before the method that caused it returns
 
 logger = logging.getLogger("heedful")
 
@@ -58,9 +56,7 @@ class Callbacks:
             await asyncio.wait([asyncio.wrap_future(pending[0])], timeout=pending[1])
 
     def _pending(self) -> tuple[Future[None], float] | None:
-        if (
-            not self._latest or self._latest[0].done() or current_pool()
-        ):  # a callback must not wait for itself
+        if not self._latest or self._latest[0].done() or current_pool():  # a callback cannot await itself
             return None
         future, until = self._latest
         return (future, left) if (left := until - time.monotonic()) > 0 else None

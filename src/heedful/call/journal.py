@@ -24,9 +24,7 @@ class Journal:
     def __init__(self, file: Log | None, call_id: str, policy: Policy) -> None:
         self.file = file if isinstance(file, LogFile) else LogFile.at(file) if file else None
         self.unlogged: list[Event] = []
-        self.key = secrets.token_hex(
-            16
-        )  # of its digests. It goes where the call goes, and never into the log
+        self.key = secrets.token_hex(16)  # for its digests; saved with the call, and never logged
         self._call_id, self._policy = call_id, policy
 
     def note(self, event: Event) -> None:

@@ -153,8 +153,12 @@ class Listener:
         self.hear_all(self.cutter.cut())
         self._take_second_listen()
 
-    def agent_replied(self) -> None:
-        if self._latest:
+    def agent_started(self) -> None:
+        self._transcript.dialogue.agent_started = self.position
+
+    def agent_said(self, text: str, interrupted: bool) -> None:
+        self._transcript.agent_said(text, interrupted, self.position)
+        if self._latest and text.strip() and not interrupted:
             self._latest.replied_to = True
 
     def hear_all(self, segments: list[Segment], live: bool = True) -> list[Turn]:

@@ -30,12 +30,11 @@ class _Repeat(NamedTuple):
 
 class Dialogue(Mutable):
     agent: list[str] = []  # the agent's latest messages
+    agent_started: float | None = None  # the position at which its next one began, if the host said
     unanswered: int = 0  # so many of those have been said, uninterrupted, since the caller last spoke
     levels_db: list[tuple[float, float]] = []  # the caller's latest turns: the start of each, and its level
     answering: tuple[int, float | None] | None = None  # a question, and when it was spoken
-    replies: dict[
-        float, tuple[float, str]
-    ] = {}  # to that question, by their start: when begun, and the words
+    replies: dict[float, tuple[float, str]] = {}  # to it, by their start: when each began, and its words
 
     def agent_said(
         self, text: str, interrupted: bool, position: float, guard: Guard
@@ -44,6 +43,8 @@ class Dialogue(Mutable):
         question = topic if topic and not topic.refused else None  # putting it again does not spoil a yes
         self.agent = [*self.agent, text[-_KEPT_CHARACTERS:]][-_KEPT_MESSAGES:]
         self.unanswered = 0 if interrupted else min(self.unanswered + 1, _KEPT_MESSAGES)
+        started, self.agent_started = self.agent_started, None
+        talked_over = started is not None and any(began >= started for began, _ in self.replies.values())
         if not guard.state.questions or (text.strip() and asking.only_waits(text, language)):
             return None
         if question and text.strip():
@@ -55,7 +56,7 @@ class Dialogue(Mutable):
                 warned = not warning or answers.has_any(said, [warning], language)
                 if warned and asking.puts(said, question.action, wordings, language):
                     return Asked(position=position) if question.open else None
-        return Voided(interrupted=interrupted) if text.strip() or interrupted else None
+        return Voided(interrupted=interrupted or talked_over) if text.strip() or interrupted else None
 
     def stray(self, reading: Reading, guard: Guard) -> Literal["echo", "distant"] | None:
         """Whether a turn holds the agent's echo, or is talk far from the telephone."""

@@ -100,9 +100,8 @@ def note_on(turns: list[Turn]) -> str:
     if not turns:
         return ""
     chosen = max((turn for turn in turns if turn.flags), key=lambda turn: turn.concern, default=turns[-1])
-    typed = (
-        chosen.text and chosen.start == chosen.end and not chosen.flags
-    )  # the LLM can read it, and need not ask again
+    # The LLM can read a typed turn, and need not ask again.
+    typed = chosen.text and chosen.start == chosen.end and not chosen.flags
     answer = next((turn.answer for turn in reversed(turns) if turn.answer), None)
     return with_answer("" if typed else chosen.note, answer)
 

@@ -11,6 +11,7 @@ from livekit.agents import (
     NOT_GIVEN,
     Agent,
     AgentSession,
+    AgentStateChangedEvent,
     ConversationItemAddedEvent,
     UserInputTranscribedEvent,
     llm,
@@ -59,6 +60,7 @@ def attach(
 
     livekit_veto.Veto(session, events.bridge)
     session.on("user_input_transcribed", events.transcribed)
+    session.on("agent_state_changed", events.state_changed)
     session.on("conversation_item_added", events.item_added)
     session.on("close", events.closed)
     events.follow_agent()
@@ -75,6 +77,10 @@ class _Events:
     def transcribed(self, event: UserInputTranscribedEvent) -> None:
         if event.is_final:
             self.bridge.transcript(event.transcript)
+
+    def state_changed(self, event: AgentStateChangedEvent) -> None:
+        if event.new_state == "speaking":
+            self.bridge.call.agent_started()
 
     def item_added(self, event: ConversationItemAddedEvent) -> None:
         item = event.item

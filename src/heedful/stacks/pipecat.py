@@ -72,6 +72,7 @@ def attach(
 
     user.add_event_handler("on_before_process_frame", events.user_receives)
     user.add_event_handler("on_before_push_frame", events.user_sends)
+    assistant.add_event_handler("on_assistant_turn_started", lambda _: bridge.call.agent_started())
     assistant.add_event_handler("on_assistant_turn_stopped", events.assistant_spoke)
     assistant.add_event_handler("on_before_process_frame", events.assistant_receives)
     for service in services:

@@ -34,6 +34,8 @@ class Playout:
     def audio(self, seconds: float) -> None:
         """So much has just gone to the player."""
         self.drop_soundless(SOUND_SECONDS)
+        if not (self.begun or self.behind):
+            self._call.agent_started()
         self._ends_at, self.begun = max(self._ends_at, monotonic()) + seconds, True
 
     def words(self, piece: str) -> None:

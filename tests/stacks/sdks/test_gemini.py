@@ -118,6 +118,20 @@ async def test_a_question_that_may_not_have_been_heard_cannot_be_answered(fault)
 
 
 @run
+async def test_a_yes_over_a_later_reply_is_no_answer_though_that_plays_to_its_end():
+    async with Gemini() as line:
+        await line.reply([8400])
+        line.guard._bridge.playout.drained = lambda: len(line.call.turns) > 0
+        await line.service.say("Are you alone?")
+        await line.settle()
+        blob = {"data": pcm(joined(0.5, CALM, 2.0).samples), "mime_type": "audio/pcm"}
+        await line.session.send_realtime_input(audio=blob)
+        await eventually(lambda: ("Are you alone?", False) in line.reported)
+        await line.tools([8400], "Yes.")
+        assert line.ran == []
+
+
+@run
 async def test_a_model_that_talks_on_before_its_tool_call_keeps_the_yes():
     async with Gemini() as line:
         await line.reply([8400])

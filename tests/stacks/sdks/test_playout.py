@@ -18,6 +18,7 @@ async def test_words_belong_only_to_audio_that_follows_soon(gap, said, monkeypat
     clock, reports = 100, []
     monkeypatch.setattr(playout, "monotonic", lambda: clock)
     call = SimpleNamespace(agent_said=lambda text, interrupted=False: reports.append((text, interrupted)))
+    call.agent_started = lambda: None
     player = playout.Playout(call)
     player.words("Hello.")
     clock += gap
