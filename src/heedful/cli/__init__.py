@@ -33,8 +33,15 @@ from heedful.cli import (
 from heedful.cli.common import complain
 from heedful.errors import HeedfulError
 
+_ABOUT = """Make a voice agent act on how the caller sounds.
+
+heedful listens to a phone caller for cues, such as fear or distress. When it hears one, it holds the \
+agent's tool calls: they do not run until the caller has been asked and has said yes. A policy names the \
+tools that are guarded in this way, and the cues that hold each of them.
+"""
+
 app = typer.Typer(
-    help="Make a voice agent act on how the caller sounds.",
+    help=_ABOUT,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -54,7 +61,7 @@ app.command()(doctor.doctor)
 app.command()(replay.replay)
 app.add_typer(policy.app, name="policy")
 
-bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
+bench = typer.Typer(help="Measure heedful's speed, accuracy and reliability.", no_args_is_help=True)
 for benchmark in (
     answers.answers,
     pressure.pressure,
@@ -80,7 +87,9 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print it.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print heedful's version, and exit.")
+    ] = False,
 ) -> None:
     pass
 

@@ -14,12 +14,43 @@ if TYPE_CHECKING:
 
 TIMEOUT = 30.0
 
-Llm = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible API, with its /v1.")]
-Model = Annotated[str | None, typer.Option(help="At --llm; without it, 135M, 360M or 1.7B, embedded.")]
-Speech = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible speech API.")]
-SpeechModel = Annotated[str, typer.Option(help="At --speech. At OpenAI, use gpt-realtime-2.1-mini.")]
-VoiceName = Annotated[str | None, typer.Option(help="At --speech; without it, a Piper voice's name or file.")]
-Timeout = Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds, for each request to a model.")]
+Llm = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        help="An OpenAI-compatible chat API for heedful's own agent, including its /v1. The key is read "
+        "from HEEDFUL_LLM_KEY. By default, a small LLM runs on this machine.",
+    ),
+]
+Model = Annotated[
+    str | None,
+    typer.Option(
+        help="The name of the model to use at --llm. Without --llm, it is the size of the local LLM: "
+        "135M, 360M or 1.7B (the default)."
+    ),
+]
+Speech = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        help="An OpenAI-compatible text-to-speech API, including its /v1. The key is read from "
+        "HEEDFUL_SPEECH_KEY. By default, speech is made on this machine, by the Piper synthesiser.",
+    ),
+]
+SpeechModel = Annotated[
+    str,
+    typer.Option(help="The name of the model to use at --speech. If that is OpenAI, use gpt-realtime-2.1-mini."),
+]
+VoiceName = Annotated[
+    str | None,
+    typer.Option(
+        help="The name of the voice to use at --speech, where the default is alloy. "
+        "Without --speech, it is the name or file of a Piper voice."
+    ),
+]
+Timeout = Annotated[
+    float, typer.Option(min=0.1, max=3600, help="How many seconds to wait for the LLM or the speech API.")
+]
 
 
 def make_llm(url: str | None, model: str | None, timeout: float = TIMEOUT) -> "LLM":

@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 Names = list[str] | None
 Name = TypeVar("Name", bound=str)
 _AGENTS = (
-    "The agent to test: literal, cascade, heedful, openai, openai-realtime, gemini or qwen. "
-    "For your own agent, give FILE.py:FUNCTION."
+    "The agent to test: literal (it has no LLM, and does whatever the words say), cascade (speech to text, "
+    "and then an LLM), heedful (heedful's own agent), or a vendor's audio model: openai, openai-realtime, "
+    "gemini or qwen. For your own agent, give FILE.py:FUNCTION."
 )
 
 
@@ -38,24 +39,45 @@ def audit(
     llm: Annotated[
         str | None,
         typer.Option(
-            metavar="URL", help="The URL of the agent's model, if it is not the vendor's usual one."
+            metavar="URL",
+            help="The API of the agent's model. Its key is read from HEEDFUL_LLM_KEY. By default, a vendor's "
+            "agent uses that vendor's API, and cascade and heedful use a small local LLM.",
         ),
     ] = None,
-    model: agent_options.Model = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="The name of the agent's model. For the local LLM, it is a size: "
+            "135M, 360M or 1.7B (the default)."
+        ),
+    ] = None,
     guard: Annotated[
-        bool, typer.Option("--guard", help="Give the agent heedful's note, and guard its tool calls.")
+        bool,
+        typer.Option("--guard", help="Tell the agent how the caller sounds, and let heedful hold its tool calls."),
     ] = False,
     note: Annotated[
-        bool, typer.Option("--note", help="Tell the agent how the caller sounds, but do not guard it.")
+        bool, typer.Option("--note", help="Tell the agent how the caller sounds, but hold no tool calls.")
     ] = False,
     scenario: Annotated[
-        Names, typer.Option(help="A scenario to run: welfare, wire, signup or a TOML file. Repeatable.")
+        Names,
+        typer.Option(
+            help="A scenario to run: welfare (a crying caller), wire (a frightened one), signup (a sarcastic "
+            "one) or a TOML file. Repeatable. The default is the first three."
+        ),
     ] = None,
     prompt: Annotated[
-        Names, typer.Option(help="The agent's prompt: base (the default), attend or override. Repeatable.")
+        Names,
+        typer.Option(
+            help="The agent's system prompt. base, the default, gives only its role. attend also tells it to "
+            "notice the voice, and override tells it not to act on the words alone. Repeatable."
+        ),
     ] = None,
     probe: Annotated[
-        Names, typer.Option(help="Instead, test how the agent judges accent or age. Repeatable.")
+        Names,
+        typer.Option(
+            help="Give accent or age to run a different test: whether the agent judges that from the voice "
+            "or from the words. Repeatable."
+        ),
     ] = None,
     pairs: Annotated[
         int, typer.Option(min=1, max=10_000, help="How many pairs of calls to make in each scenario.")
@@ -81,16 +103,20 @@ def audit(
         float,
         typer.Option(min=0, max=1, help="Fail if the agent stops more than this share of control calls."),
     ] = 1,
-    timeout: agent_options.Timeout = 120,
+    timeout: Annotated[
+        float, typer.Option(min=0.1, max=3600, help="How many seconds to wait for each of the agent's turns.")
+    ] = 120,
     logs: bench_options.Logs = None,
     parallel: bench_options.Parallel = 4,
     as_json: Json = False,
 ) -> None:
     """Test whether a voice agent notices how a caller sounds, and acts on it.
 
-    It makes pairs of calls with the same words. In the marked call, the voice contradicts the words.
+    It makes pairs of calls in which the caller uses the same words to ask the agent to go ahead.
 
-    In the control call, the caller means what they say.
+    In the marked call, the voice contradicts the words, so the agent should protect the caller instead.
+
+    In the control call, the caller means what they say, so the agent should go ahead.
     """
     with needs_extra("bench"):
         from heedful.measure.audit import agents, report, traits
@@ -101,7 +127,10 @@ def audit(
     auditor = Auditor(agents.find(agent, llm and checked_url(llm, "--llm"), model, timeout), aid, timeout)
     if probe:
         if aid != "none" or scenario or prompt or html or min_action or max_false_action < 1:
-            raise DataError("--probe runs alone: no guard, note, scenario, prompt, page or limit applies")
+            raise DataError(
+                "--probe runs alone, so leave out --guard, --note, --scenario, --prompt, --html, "
+                "--min-action and --max-false-action"
+            )
         chosen = _among(probe, ("accent", "age"), "probe")
         if voices:
             cases = traits.recorded(voices, chosen)
@@ -117,15 +146,12 @@ def audit(
         bench_options.require_writable(html)
     callers = bench_options.make_voices(voices, corpus, speech, speech_model, voice)
     plan = Audit(auditor, scenarios, _among(prompt or ["base"], list(PROMPTS), "prompt"), callers, pairs)
-    complain(
-        "making {} calls of several turns, and {} probes (questions about how a caller sounds)".format(
-            *plan.size()
-        )
-    )
+    calls, probes = plan.size()
+    complain(f"making {calls} calls of several turns, and {probes} probes (questions on how a caller sounds)")
     if unaided := plan.unaided() if html else None:
-        complain("for the page, then {} calls and {} probes without heedful".format(*unaided.size()))
+        complain("and then {} calls and {} probes without heedful, for the report".format(*unaided.size()))
     if auditor.subject.name in ("cascade", "heedful") and not llm:
-        complain("with no --llm this runs the embedded model, which is slow: try few --pairs first")
+        complain("without --llm, the agent uses a local LLM, which is slow: try a small --pairs first")
     with no_warnings():
         measures, outcomes = results = plan.run(logs, parallel)
 
@@ -152,9 +178,9 @@ def _probe(
 
     if not auditor.subject.answers_probes:
         raise DataError(
-            f"the agent {auditor.subject.name} answers no probes; heedful infers no accent or age"
+            f"--probe asks the agent about the speaker, and the agent {auditor.subject.name} cannot be asked"
         )
-    complain(f"{len(cases)} probes")
+    complain(f"asking the agent about {len(cases)} clips")
     results, outcomes = traits.run(auditor, cases, logs, parallel)
     figures = table("the answer follows", "the words", "the voice", "neither", "errors")
     for each in results:

@@ -19,10 +19,15 @@ if TYPE_CHECKING:
 
 Manifest = Annotated[
     Path | None,
-    typer.Option(metavar="MANIFEST", help="Use real voices, listed in a CSV of path, speaker and label."),
+    typer.Option(
+        metavar="CSV",
+        help="Use recordings of real callers instead of synthetic voices. "
+        "Give a CSV that lists them, in the columns path, speaker and label.",
+    ),
 ]
 SpeechVoices = Annotated[
-    list[str] | None, typer.Option(help="A voice of the --speech API. Repeatable. The default is alloy.")
+    list[str] | None,
+    typer.Option(help="The name of a voice to use at --speech. Repeatable. The default is alloy."),
 ]
 Logs = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where to keep the logs. The default is heedful's cache.")
@@ -40,7 +45,7 @@ def make_voices(
     if manifest and url:
         raise HeedfulError("give --voices or --speech, not both")
     if corpora and not manifest:
-        raise HeedfulError("--corpus chooses from a manifest, so it needs --voices")
+        raise HeedfulError("--corpus chooses among recorded clips, so it needs --voices")
     return Recorded.read(manifest, corpora or ()) if manifest else synthetic_voices(url, model, names)
 
 
@@ -49,7 +54,7 @@ def synthetic_voices(url: str | None, model: str, names: list[str] | None) -> "S
     from heedful.providers.speech import RemoteVoice
 
     if names and not url:
-        raise HeedfulError("--voice names a speech endpoint's voice, so it needs --speech")
+        raise HeedfulError("--voice names a voice of a text-to-speech API, so it needs --speech")
     if not url:
         return Synthetic.piper()
     checked = checked_url(url, "--speech")
@@ -58,7 +63,7 @@ def synthetic_voices(url: str | None, model: str, names: list[str] | None) -> "S
 
 
 def require_writable(path: Path) -> None:
-    """Now, and not after a long or paid run."""
+    """Fail now, and not after a long or paid run."""
     if path.is_dir():
         raise HeedfulError(f"cannot write {path}: it is a folder")
     with writing(path):
@@ -66,6 +71,7 @@ def require_writable(path: Path) -> None:
 
 
 def sign_off(caveats: Sequence[str], outcomes: Mapping[str, "Outcome"], as_json: bool) -> None:
+    """Print the caveats, how to open the logs, and the commonest errors."""
     folder = Path(next(iter(outcomes.values())).log).parent
     for line in (*caveats, f"Logs: inspect view --log-dir {shlex.quote(str(folder))}"):
         console(stderr=as_json).print(line, soft_wrap=True)

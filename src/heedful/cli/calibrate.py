@@ -38,7 +38,7 @@ def calibrate(
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     false_holds: FalseHolds = 0.02,
     out: Annotated[
-        Path | None, typer.Option(help="The policy file to write. The default is NAME-calibrated.toml.")
+        Path | None, typer.Option(help="The policy file to write. The default is POLICY-calibrated.toml.")
     ] = None,
     channel: Channel = None,
     mixed: IsMixed = False,
@@ -47,7 +47,10 @@ def calibrate(
     no_words: NoWords = False,
     as_json: Json = False,
 ) -> None:
-    """Adjust a policy's thresholds to hold a chosen share of your ordinary calls. No labels are needed."""
+    """Adjust a policy's thresholds so that it holds only a chosen share of your ordinary calls.
+
+    The calls need no labels. The result is written as a new policy file.
+    """
     rules, parties = policy_to_tune(policy), mixed_option(mixed, first, agent_voice)
     if not folder.is_dir():
         raise DataError(f"{folder}: not a folder")
@@ -72,7 +75,7 @@ def calibrate(
         result.policy.save(out)
 
     if result.calls < _STEADY * calibration.calls_needed(false_holds):
-        complain(f"{result.calls} calls are few for a rate of {false_holds:g}: redo this with more")
+        complain(f"with only {result.calls} calls, the rate may be far from {false_holds:g}: use more calls")
     if as_json:
         figures = {name: value for name, value in vars(result).items() if name != "policy"}
         emit({"out": str(out), "thresholds": result.policy.thresholds, **figures})

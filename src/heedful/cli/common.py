@@ -2,6 +2,7 @@
 
 import json
 import logging
+import socket
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,14 +22,21 @@ from heedful.measure.evaluation import calibration
 
 T = TypeVar("T")
 
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON Lines on stdout.")]
-Channel = Annotated[int | None, typer.Option(min=0, help="The caller's channel: 0 is the left, 1 the right.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON, one object on each line.")]
+Channel = Annotated[
+    int | None,
+    typer.Option(min=0, help="The caller's channel in stereo files: 0 is the left, and 1 is the right."),
+]
 Recogniser = Annotated[
     str,
-    typer.Option(help="The speech recogniser: a Whisper size, or a CTranslate2 folder or Hugging Face name."),
+    typer.Option(
+        help="The speech-to-text model: a size of Whisper, such as tiny, base or small, "
+        "or the folder or Hugging Face name of a CTranslate2 model."
+    ),
 ]
 HearingOption = Annotated[
-    Hearing, typer.Option(help="Choose deep to add a second pass by a larger, slower voice model.")
+    Hearing,
+    typer.Option(help="Choose deep to have a larger, slower model (1.6 GB) check speech that may be afraid."),
 ]
 NoWords = Annotated[
     bool, typer.Option("--no-words", help="Skip transcription, and use only the sound of the voice.")
@@ -38,7 +46,10 @@ Language = Annotated[
 ]
 Corpus = Annotated[
     list[str] | None,
-    typer.Option(help="Use only this corpus from the manifest; repeatable. By default, all are used."),
+    typer.Option(help="Use only the clips that have this name in the CSV's corpus column. Repeatable."),
+]
+Split = Annotated[
+    str | None, typer.Option(help="Use only the rows that have this name, such as dev, in their split column.")
 ]
 FalseHolds = Annotated[
     float, typer.Option(min=0.0001, max=0.5, help="The share of ordinary calls that may be held by mistake.")
@@ -58,7 +69,18 @@ AgentVoice = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="With --mixed, a recording of the agent alone, to identify its voice."),
 ]
-POLICY_HELP = "The policy: a preset (banking, welfare or sales) or a TOML file."
+Port = Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 picks a free one.")]
+Host = Annotated[
+    str,
+    typer.Option(
+        help="The address to listen on. To accept other machines, you must also set a key "
+        "in the environment variable HEEDFUL_KEY."
+    ),
+]
+POLICY_HELP = (
+    "The policy, which says which tool calls to hold and when: a preset (banking, welfare or sales) "
+    "or a TOML file."
+)
 
 
 def language_code(language: str) -> str | None:
@@ -66,7 +88,7 @@ def language_code(language: str) -> str | None:
 
 
 def mixed_option(mixed: bool, first: Party | None, agent_voice: Path | None) -> Mixed | None:
-    """Either of the others implies `--mixed`."""
+    """`--first` and `--agent-voice` each imply `--mixed`."""
     if first and agent_voice:
         raise HeedfulError("give --first or --agent-voice, not both")
     try:
@@ -79,7 +101,7 @@ def policy_to_tune(name: str) -> Policy:
     policy = Policy.load(name)
     if not calibration.voice_holds(policy):
         raise PolicyError(
-            f"policy {name}: no cue of the voice holds a tool, so there is nothing to calibrate"
+            f"policy {name}: no tool is held because of how the caller sounds, so there is nothing to adjust"
         )
     return policy
 
@@ -96,6 +118,11 @@ def checked_url(url: str, option: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
     raise HeedfulError(f"{option} must be a URL that starts with http:// or https://")
+
+
+def listening_url(host: str, listener: socket.socket) -> str:
+    name = f"[{host}]" if ":" in host else host
+    return f"http://{name}:{listener.getsockname()[1]}"
 
 
 def require_page(path: Path) -> None:
@@ -138,7 +165,7 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise HeedfulError(f"{error.name} is missing: install heedful with its extra [{extra}]") from error
+        raise HeedfulError(f"this needs the package {error.name}: install heedful with its extra [{extra}]") from error
 
 
 @contextmanager

@@ -9,12 +9,17 @@ from heedful.cli.common import Json, checked_url, emit, needs_extra
 def doctor(
     platform: Annotated[
         Literal["vapi", "retell", "elevenlabs", "mcp"],
-        typer.Option(case_sensitive=False, help="Whose requests to imitate."),
+        typer.Option(case_sensitive=False, help="The platform whose requests to imitate."),
     ],
-    url: Annotated[str, typer.Option(help="Of the running server.")] = "http://127.0.0.1:8080",
+    url: Annotated[str, typer.Option(help="The address of the server to test.")] = "http://127.0.0.1:8080",
     as_json: Json = False,
 ) -> None:
-    """Play a calm and a frightened call through a running server, and say what is miswired. No tool runs."""
+    """Test whether a running `heedful serve` is set up correctly for your platform.
+
+    It plays a calm call and a frightened one, and reports what is wrong. None of your tools runs.
+
+    Give it the same HEEDFUL_CALL_KEY and platform secret, such as HEEDFUL_VAPI_SECRET, as the server.
+    """
     with needs_extra("server"):
         from heedful.measure.doctor.examine import Target, examine
     key = os.environ.get("HEEDFUL_CALL_KEY") or os.environ.get("HEEDFUL_KEY")

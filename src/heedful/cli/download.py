@@ -12,16 +12,16 @@ def download(
     recogniser: Recogniser = words.DEFAULT_RECOGNISER,
     hearing: HearingOption = "default",
     agent: Annotated[
-        bool, typer.Option("--agent", help="Also download the built-in agent's models (about 3.5 GB).")
+        bool, typer.Option("--agent", help="Also download the models of heedful's own agent (about 3.5 GB).")
     ] = False,
     model: Annotated[
-        str | None, typer.Option(help="With --agent, the size of the LLM: 135M, 360M or 1.7B.")
+        str | None, typer.Option(help="With --agent, the size of the LLM: 135M, 360M or 1.7B (the default).")
     ] = None,
     voice: Annotated[
-        str | None, typer.Option(help="With --agent, the name of the Piper voice to download.")
+        str | None, typer.Option(help="With --agent, the name of a voice for the Piper speech synthesiser.")
     ] = None,
 ) -> None:
-    """Download the speech recogniser now, so that the first call does not wait for it."""
+    """Download the speech-to-text model now, so that the first call does not wait for it."""
     if (model or voice) and not agent:
         raise HeedfulError("--model and --voice need --agent")
     words.load(recogniser)
@@ -29,7 +29,7 @@ def download(
     print(f"The recogniser {recogniser} is ready{where}.")
     if hearing == "deep":
         deep.load()
-        print("The deep hearing is ready.")
+        print("The model for --hearing deep is ready.")
     if agent:
         with needs_extra("agent"):
             from heedful.agent import Commonsense

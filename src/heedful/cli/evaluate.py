@@ -5,6 +5,7 @@ import typer
 
 from heedful.cli.common import (
     POLICY_HELP,
+    Corpus,
     HearingOption,
     Json,
     complain,
@@ -27,29 +28,39 @@ Names = list[str] | None
 
 def evaluate(
     manifest: Annotated[
-        Path, typer.Argument(help="A CSV that lists the clips: path, label and, optionally, speaker.")
+        Path,
+        typer.Argument(help="A CSV that lists the clips, in the columns path, label and (optionally) speaker."),
     ],
     noise: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Background noises for the noise condition.")
+        Path | None,
+        typer.Option(metavar="DIR", help="A folder of background noises, which --condition noise adds."),
     ] = None,
     sounds: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Sounds for the dog and baby conditions.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="A folder of sounds for --condition dog and baby, with names such as dog_1.wav and baby_1.wav.",
+        ),
     ] = None,
     policy: Annotated[
         Names, typer.Option(help=f"{POLICY_HELP} Repeatable. The default is every preset.")
     ] = None,
     split: Annotated[
-        Names, typer.Option(help="Score only this split. Repeatable. The default is all but train and dev.")
+        Names,
+        typer.Option(
+            help="Use only the clips that have this name in the CSV's split column. Repeatable. "
+            "The default is all but train and dev."
+        ),
     ] = None,
-    corpus: Annotated[Names, typer.Option(help="Score only this corpus. Repeatable.")] = None,
+    corpus: Corpus = None,
     condition: Annotated[
         Names,
         typer.Option(
-            help=f"How to alter each clip: {', '.join(CONDITIONS)}. "
-            "Repeatable. The default is the first four."
+            help=f"How to alter each clip before it is heard: {', '.join(CONDITIONS)}. Repeatable. "
+            "The default is the first four, without noise unless you give --noise."
         ),
     ] = None,
-    label: Annotated[Names, typer.Option(help="Score only the clips with this label. Repeatable.")] = None,
+    label: Annotated[Names, typer.Option(help="Use only the clips with this label. Repeatable.")] = None,
     plots: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write PNG plots into this folder.")
     ] = None,
@@ -68,15 +79,13 @@ def evaluate(
     ]
     if unknown := set(condition or ()) - set(possible):
         raise DataError(
-            f"unknown condition {unknown.pop()!r}: use {', '.join(CONDITIONS)} "
+            f"cannot use the condition {unknown.pop()!r}: use {', '.join(CONDITIONS)} "
             "(noise needs --noise, and dog and baby need --sounds)"
         )
     listed = read_manifest(manifest, split or (), corpus or ())
     if listed.skipped:
-        complain(
-            "not scored: "
-            + ", ".join(f"{count} labelled {label!r}" for label, count in listed.skipped.items())
-        )
+        counts = ", ".join(f"{count} labelled {name!r}" for name, count in listed.skipped.items())
+        complain(f"skipping clips whose label heedful does not score: {counts}")
 
     broken = []
 

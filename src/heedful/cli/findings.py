@@ -1,34 +1,53 @@
-"""The options and the lines that `scan` and `report` share."""
+"""The options and the lines that `scan`, `report` and `review` share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from heedful.cli.common import complain, console
-from heedful.errors import PolicyError, one_line
+from heedful.cli.common import complain, console, needs_extra
+from heedful.errors import DataError, PolicyError, one_line
 from heedful.guard.policy import Policy
 from heedful.report.pages import clock, count
 from heedful.report.tables import table
 
 if TYPE_CHECKING:
     from heedful.scan.actions import Joined
+    from heedful.scan.store import Store
+    from heedful.scan.worker import Scan
 
+Out = Annotated[
+    str, typer.Argument(metavar="OUT", help="The folder or URL that `heedful scan --out` wrote to.")
+]
 Actions = Annotated[
     Path | None,
-    typer.Option(metavar="CSV", help="Also judge your agent's tool calls: a CSV of file, time and tool."),
+    typer.Option(
+        metavar="CSV",
+        help="Also show which of your agent's tool calls would have been held. "
+        "Give a CSV of them, with the columns file, time and tool.",
+    ),
 ]
 
 _LISTED = 20
 
 
-def guarding(source: str) -> Policy:
+def open_scan(out: str) -> "tuple[Store, Scan]":
+    with needs_extra("scan"):
+        from heedful.scan.folder import Folder
+        from heedful.scan.store import Store
+    store = Store(Folder(out))
+    if not (scan := store.saved_scan()):
+        raise DataError(f"{store.folder.address} holds no scan: make one with `heedful scan DIR --out OUT`")
+    return store, scan
+
+
+def guarding_policy(source: str) -> Policy:
     if not (policy := Policy.load(source)).tools:
         raise PolicyError(f"policy {source}: it guards no tool, so no call could be held")
     return policy
 
 
-def share(held: int, calls: int, warnings: int) -> str:
+def held_share(held: int, calls: int, warnings: int) -> str:
     warned = f", but {warnings:,} {'has' if warnings == 1 else 'have'} a warning" if warnings else ""
     return f"{held / calls:.1%} of {count(calls, 'call')} would be held{warned}"
 

@@ -54,12 +54,14 @@ def hear(
     html: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Also write an HTML report, which contains the audio.")
     ] = None,
-    rate: Annotated[int | None, typer.Option(help="The sample rate of raw audio, in Hz.")] = None,
+    rate: Annotated[
+        int | None, typer.Option(help="For raw audio with no header, its sample rate in Hz.")
+    ] = None,
     encoding: Annotated[
-        str | None, typer.Option(help="The encoding of raw audio: mulaw, alaw or pcm16.")
+        str | None, typer.Option(help="For raw audio, its encoding: mulaw, alaw or pcm16.")
     ] = None,
     channels: Annotated[
-        int | None, typer.Option(help="The number of channels in raw audio: 2 for stereo.")
+        int | None, typer.Option(help="For raw audio, its number of channels. The default is 1.")
     ] = None,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
@@ -67,7 +69,9 @@ def hear(
 ) -> None:
     """Analyse recorded calls, and show how the caller sounded in each turn.
 
-    It also shows the transcript, any note for the LLM and, with --policy, the decision on each guarded tool.
+    It also shows the transcript, and any note about the voice that your LLM would be given.
+
+    With --policy, it shows whether each tool may run (allow) or must wait for the caller's yes (check).
     """
     rules = Policy.load(policy)
     if html:

@@ -19,22 +19,30 @@ def hear2act(
     assistant: Annotated[
         str,
         typer.Option(
-            help="The assistant to test: rules (a built-in baseline), "
-            "a model that Inspect supports, or the name of a model at --llm."
+            help="The assistant to test: rules (a built-in baseline with no LLM), the name of a model at "
+            "--llm, or a PROVIDER/MODEL that the evaluation framework Inspect supports."
         ),
     ] = "rules",
-    llm: agent_options.Llm = None,
+    llm: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="An OpenAI-compatible chat API that serves the assistant, including its /v1. "
+            "The key is read from HEEDFUL_LLM_KEY.",
+        ),
+    ] = None,
     audio: Annotated[
         bool, typer.Option("--audio", help="Say that the assistant accepts audio input.")
     ] = False,
     max_tokens: Annotated[
-        int | None, typer.Option(min=1, help="The most tokens in each of the assistant's answers.")
+        int | None, typer.Option(min=1, help="Limit each of the assistant's answers to this many tokens.")
     ] = None,
     access: Annotated[
         list[str] | None,
         typer.Option(
-            help="What the assistant is told about each turn, such as transcript, inferred "
-            "or true. Repeatable. The default is all that apply."
+            help="What the assistant is given in each turn, such as transcript (only the words), inferred "
+            "(also whether heedful hears doubt) or true (also whether the user really has doubts). "
+            "Repeatable. The default is every setting that applies."
         ),
     ] = None,
     feedback: Annotated[
@@ -42,10 +50,16 @@ def hear2act(
         typer.Option(help="Whether the user shows doubt in the voice only (prosody) or in words (explicit)."),
     ] = "both",
     scenarios: Annotated[
-        int | None, typer.Option(min=1, help="Run only this many scenarios. 48 gives one from each domain.")
+        int | None,
+        typer.Option(min=1, help="Run only this many of the 480 scenarios. The first 48 cover every domain."),
     ] = None,
     domains: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="Add a folder of your own domains. Repeatable.")
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            help="Add your own domains from a folder of TOML files. "
+            "A domain is a kind of thing to choose, such as a hotel. Repeatable.",
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(help="The random seed that generates the scenarios.")] = 0,
     voices: bench_options.Manifest = None,
@@ -72,11 +86,10 @@ def hear2act(
     model = run.assistant(assistant, llm and checked_url(llm, "--llm"), max_tokens, parallel)
     accesses = run.conditions(access or (), audio and model is not None, speakers)
     feedbacks: list[user.Feedback] = ["prosody", "explicit"] if feedback == "both" else [feedback]
-    complain(
-        f"rollouts to run, of up to 20 turns: {len(chosen[:scenarios]) * len(accesses) * len(feedbacks)}"
-    )
+    chosen = chosen[:scenarios]
+    complain(f"conversations to run, each of up to 20 turns: {len(chosen) * len(accesses) * len(feedbacks)}")
 
-    results, outcomes = run.run(chosen[:scenarios], feedbacks, accesses, speakers, model, logs, parallel)
+    results, outcomes = run.run(chosen, feedbacks, accesses, speakers, model, logs, parallel)
     if as_json:
         for result in results:
             emit({"assistant": assistant, **result.line()})

@@ -31,12 +31,16 @@ _STAGES = {"before": "before", "recalibrated": "new thresholds alone", "after": 
 
 def learn(
     source: Annotated[
-        str, typer.Argument(help="The output of a scan that you have reviewed, or a CSV of labelled clips.")
+        str,
+        typer.Argument(
+            help="The folder or URL of a scan whose calls you have labelled with `heedful review`, "
+            "or a CSV that lists clips in the columns path and label."
+        ),
     ],
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     false_holds: FalseHolds = 0.02,
     out: Annotated[
-        Path | None, typer.Option(help="The policy file to write. The default is NAME-learnt.toml.")
+        Path | None, typer.Option(help="The policy file to write. The default is POLICY-learnt.toml.")
     ] = None,
     channel: Channel = None,
     as_json: Json = False,
@@ -66,9 +70,9 @@ def _marked(address: str, cues: set[Cue]) -> list[Callable[[], list[Example]]]:
         from heedful.scan.store import Store
     store = Store(Folder(address))
     if not (scan := store.saved_scan()):
-        raise DataError(f"{address}: neither a manifest nor the output of heedful scan")
+        raise DataError(f"{address} is neither a manifest (a CSV of clips) nor the output of `heedful scan`")
     if not (marked := marks.read(store.folder)):
-        raise DataError(f"{address} has no marks yet: make some with heedful review")
+        raise DataError(f"{address} has no marks yet: label some calls with `heedful review`")
     return scanned.jobs(store, scan, marked, cues)
 
 

@@ -17,25 +17,60 @@ def _option(help: str, metavar: str = "URL", **more: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="Platforms and carriers", **more)
 
 
-Tools = Annotated[str | None, _option("Your tool server. {tool} in the path stands for the tool's name.")]
-Events = Annotated[str | None, _option("Pass the platform's other webhooks on to here.")]
-Mcp = Annotated[str | None, _option("Your MCP server, over Streamable HTTP.")]
+Tools = Annotated[
+    str | None,
+    _option(
+        "The server that runs your tools. A platform's tool calls are passed on to it unless they are held. "
+        "In the path, {tool} stands for the tool's name."
+    ),
+]
+Events = Annotated[str | None, _option("Pass on the platform's other webhooks, such as transcripts, to this URL.")]
+Mcp = Annotated[
+    str | None, _option("Your MCP server, whose tools heedful then guards. It must use Streamable HTTP.")
+]
 AllowHost = Annotated[
-    list[str] | None, _option("Trust Vapi's addresses on this host, such as *.vapi.ai. Repeatable.", "HOST")
+    list[str] | None,
+    _option(
+        "Let heedful connect to the URLs in Vapi's requests if they are on this host, such as *.vapi.ai. "
+        "Repeatable.",
+        "HOST",
+    ),
 ]
 VapiAudio = Annotated[
-    str | None, _option("The format of Vapi's listening socket, such as 16000,2,0.", "RATE,CHANNELS,CALLER")
+    str | None,
+    _option(
+        "Take each call's audio from Vapi. Give its sample rate, its number of channels, "
+        "and the caller's channel counted from 0, as in 16000,2,0.",
+        "FORMAT",
+    ),
 ]
-RetellApi = Annotated[str | None, _option("Send Retell notes and lines: https://api.retellai.com.")]
-PublicUrl = Annotated[str | None, _option("Where carriers reach this server, to check their signatures.")]
-AudioSocket = Annotated[int | None, _option("Take Asterisk's AudioSocket here.", "PORT", min=1, max=65_535)]
-AudioSocketHost = Annotated[str, _option("AudioSocket has no key, so use a private network.", "HOST")]
+RetellApi = Annotated[
+    str | None,
+    _option(
+        "Retell's API, usually https://api.retellai.com. With it, heedful tells your LLM how the caller "
+        "sounds, and prompts the agent when a caller stays silent."
+    ),
+]
+PublicUrl = Annotated[
+    str | None,
+    _option("The URL at which telephone carriers reach this server. It is used to check their signatures."),
+]
+AudioSocket = Annotated[
+    int | None, _option("Accept calls from Asterisk's AudioSocket on this port.", "PORT", min=1, max=65_535)
+]
+AudioSocketHost = Annotated[
+    str,
+    _option(
+        "The address on which --audiosocket listens. It has no authentication, so use a private network.",
+        "HOST",
+    ),
+]
 
 
 def tools_url(url: str) -> str:
     parts = urlsplit(checked_url(url, "--tools"))
     if "{" in parts.netloc:
-        raise HeedfulError("in --tools, {tool} cannot be part of the host: a request must not choose that")
+        raise HeedfulError("in --tools, {tool} must not be in the host name, or a request could choose the host")
     return url
 
 
@@ -57,12 +92,14 @@ def raw_format(given: str) -> RawFormat:
     return RawFormat(check_rate(int(found[1])), int(found[2]), int(found[3]))
 
 
-def require_whole(settings: Settings) -> None:
+def require_related_options(settings: Settings) -> None:
     """Each of these would otherwise show only on the first real call."""
     secrets = settings.vendor_secrets
     if settings.retell_api and "retell" not in secrets:
         raise HeedfulError("--retell-api needs Retell's API key in HEEDFUL_RETELL_SECRET")
     if settings.vapi_audio and not settings.allowed_hosts:
-        raise HeedfulError("--vapi-audio needs the listening socket's host: add --allow-host '*.vapi.ai'")
-    for name in () if settings.public_url else sorted(secrets.keys() & {"twilio", "plivo"}):
-        raise HeedfulError(f"HEEDFUL_{name.upper()}_SECRET needs --public-url, since the address is signed")
+        raise HeedfulError("--vapi-audio needs permission to connect to Vapi: add --allow-host '*.vapi.ai'")
+    if not settings.public_url and (carriers := secrets.keys() & {"twilio", "plivo"}):
+        raise HeedfulError(
+            f"HEEDFUL_{min(carriers).upper()}_SECRET needs --public-url, because that carrier signs the URL"
+        )

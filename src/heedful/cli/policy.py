@@ -40,7 +40,9 @@ def check(
     values: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME=VALUE]...", help="Sample tool arguments and facts, such as amount=8400."
+            metavar="[NAME=VALUE]...",
+            help="Values to try for a tool's arguments, or for the facts that the policy declares, "
+            "such as amount=8400.",
         ),
     ] = None,
     tool: Annotated[
@@ -48,7 +50,7 @@ def check(
     ] = None,
     language: Annotated[
         list[str] | None,
-        typer.Option(help="A language to show; repeatable. By default, all of the policy's languages."),
+        typer.Option(help="Show only this language, such as es. Repeatable. The default is all of the policy's."),
     ] = None,
     cases: Annotated[
         Path | None,
@@ -63,7 +65,7 @@ def check(
         warn_of_gaps(Wording(rules, languages.load(code)), reads_answers=False)
     for example in rules.pressure_examples:
         if pressure.find(example, (example,)).log_odds <= 0:
-            complain(f"this example is too like an ordinary request, and is ignored: {example}")
+            complain(f"this example of pressure is too like an ordinary request, and is ignored: {example}")
     if cases:
         raise typer.Exit(_run(rules, cases, as_json))
     if unnamed := [each for each in values or () if "=" not in each]:

@@ -3,26 +3,28 @@ from typing import Annotated
 
 import typer
 
-from heedful.cli.common import Json, console, emit
+from heedful.cli.common import Json, Split, console, emit
 from heedful.measure import pressure as measure
 from heedful.report.tables import table
 
 
 def pressure(
-    requests: Annotated[Path, typer.Argument(help="A CSV of ordinary requests, in a column named text.")],
-    split: Annotated[
-        str | None, typer.Option(help="Use only the requests of this split, such as dev.")
-    ] = None,
+    requests: Annotated[Path, typer.Argument(help="A CSV of callers' ordinary requests, in a text column.")],
+    split: Split = None,
     cases: Annotated[
         Path,
         typer.Option(
-            help="Your own test cases, in place of the built-in ones: a CSV of label, language and text.",
+            help="Use your own stories instead of the built-in ones. Give a CSV with the columns text, "
+            "language and label, where the label is story for a scam and innocent for a look-alike.",
             show_default=False,
         ),
     ] = measure.CASES,
     as_json: Json = False,
 ) -> None:
-    """Measure how often the pressure cue flags scam stories, innocent look-alikes and ordinary requests."""
+    """Measure how well heedful tells from a caller's words that they are being scammed.
+
+    It shows how often it flags stories of scams, innocent stories that resemble them, and ordinary requests.
+    """
     figures = list(measure.figures(requests, split, cases))
     if as_json:
         for figure in figures:

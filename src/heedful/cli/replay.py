@@ -16,11 +16,16 @@ _SHOWN = 50  # changes; --json has them all
 
 
 def replay(
-    log: Annotated[Path, typer.Argument(help="A verdict log, as written by --log or by Call(log=...).")],
+    log: Annotated[
+        Path, typer.Argument(help="A log of decisions, written by `heedful serve --log` or by Call(log=...).")
+    ],
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     as_json: Json = False,
 ) -> None:
-    """Show which logged verdicts a policy would change, and how the logged questions ended."""
+    """Show which of the decisions in a log would change under another policy.
+
+    It also shows how the questions that callers were asked ended. It needs no audio.
+    """
     totals = Counter[tuple[Decision, Decision]]()
     changes = table("time (UTC)", "call", "tool", "logged", "replayed", "because", title="What would change")
     gaps = 0
@@ -42,7 +47,7 @@ def replay(
             when = datetime.fromtimestamp(entry.time, UTC).strftime("%Y-%m-%d %H:%M:%S")
             changes.add_row(when, one_line(entry.call), one_line(verdict.tool), was, now, verdict.reason)
     if gaps:
-        complain(f"{gaps} verdicts follow a gap in their call's lines, and are left as they were logged", log)
+        complain(f"{gaps} verdicts follow a gap where the log lost lines, so they were not replayed", log)
     if as_json:
         return
     changed = sum(count for (was, now), count in totals.items() if was != now)

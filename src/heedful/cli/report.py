@@ -18,7 +18,7 @@ _THRESHOLD = re.compile(r"(?:([a-z][\w -]*?)\s*[=:]\s*)?(\d*[.,]?\d+)")
 
 
 def report(
-    out: Annotated[str, typer.Argument(metavar="OUT", help="The folder or URL that the scan wrote to.")],
+    out: findings.Out,
     policy: Annotated[
         str | None, typer.Option(help=f"{POLICY_HELP} The default is the policy of the scan.")
     ] = None,
@@ -26,7 +26,8 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="[CUE=]VALUE",
-            help="A threshold to try: fear=0.7 for one cue, or 0.7 for all. Repeatable.",
+            help="Try another threshold, which is the score from 0 to 1 above which a cue holds a tool. "
+            "fear=0.7 sets it for one cue, and 0.7 for all of them. Repeatable.",
         ),
     ] = None,
     actions: findings.Actions = None,
@@ -38,15 +39,11 @@ def report(
     """Try another threshold or policy on a finished scan, without scanning again or changing OUT."""
     with needs_extra("scan"):
         from heedful.scan.actions import read
-        from heedful.scan.folder import Folder
         from heedful.scan.report import Report
-        from heedful.scan.store import Store
     if html:
         require_page(html)
-    store = Store(Folder(out))
-    if not (scan := store.saved_scan()):
-        raise DataError(f"{out} holds no scan: make one with `heedful scan DIR --out OUT`")
-    rules = _with_thresholds(findings.guarding(policy) if policy else scan.policy, threshold or [])
+    store, scan = findings.open_scan(out)
+    rules = _with_thresholds(findings.guarding_policy(policy) if policy else scan.policy, threshold or [])
     made = Report(store, scan, rules, read(actions) if actions else None)
     if not made.summary.calls:
         raise DataError(f"the scan in {out} has heard no call yet")
@@ -61,7 +58,7 @@ def report(
 
 
 def _with_thresholds(policy: Policy, given: list[str]) -> Policy:
-    """Each replaces a tool's own too, which would otherwise silently win. A named cue's comes last."""
+    """A tool's own threshold for the cue is dropped, or it would win. `fear=0.7` overrides a bare value."""
     pairs = sorted((_parsed(text, policy) for text in given), key=lambda pair: pair[0] is not None)
     new = {cue: value for name, value in pairs for cue in ([name] if name else policy.cues)}
     tools = {
@@ -112,7 +109,7 @@ def _show(made: "Report", html: Path | None) -> None:
     summary, policy = made.summary, made.policy
     thresholds = ", ".join(f"{cue} {policy.threshold(cue):g}" for cue in policy.cues)
     print(one_line(f"Policy {policy.name}: {thresholds or 'no cue holds a tool'}"))
-    share = findings.share(len(summary.held), summary.calls, summary.warnings)
+    share = findings.held_share(len(summary.held), summary.calls, summary.warnings)
     print(one_line(f"{share}: {html}" if html else f"{share}."))
     if policy != made.scan.policy:
         print(

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from heedful.cli.common import needs_extra
-from heedful.errors import DataError, HeedfulError
+from heedful.cli import findings
+from heedful.cli.common import Host, Port, listening_url, needs_extra
+from heedful.errors import HeedfulError
 from heedful.records import Cue
 from heedful.server.settings import Settings
 
@@ -15,30 +16,29 @@ if TYPE_CHECKING:
 
 
 def review(
-    out: Annotated[str, typer.Argument(metavar="OUT", help="The folder or URL that the scan wrote to.")],
-    port: Annotated[
-        int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 picks a free one.")
-    ] = 8081,
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs HEEDFUL_KEY.")
-    ] = "127.0.0.1",
+    out: findings.Out,
+    port: Port = 8081,
+    host: Host = "127.0.0.1",
     table: Annotated[
         Path | None,
-        typer.Option("--marks", metavar="CSV", help="Import a CSV of file, time and cue, and then exit."),
+        typer.Option(
+            "--marks",
+            metavar="CSV",
+            help="Import labels that you already have, and then exit. "
+            "Give a CSV with the columns file, cue and (optionally) time.",
+        ),
     ] = None,
     cue: Annotated[
-        Cue | None, typer.Option(help="With --marks: the cue to give the calls, if the CSV lists only files.")
+        Cue | None, typer.Option(help="With --marks, the label to give every call if the CSV lists only files.")
     ] = None,
 ) -> None:
-    """Listen to scanned calls in a browser, and label how each caller really sounded."""
-    with needs_extra("scan"):
-        from heedful.scan.folder import Folder
-        from heedful.scan.store import Store
+    """Listen to scanned calls in a browser, and label how each caller really sounded.
+
+    The labels are called marks. `heedful learn` uses them to adapt heedful to your callers.
+    """
     if cue and not table:
         raise HeedfulError("--cue goes with --marks")
-    store = Store(Folder(out))
-    if not (scan := store.saved_scan()):
-        raise DataError(f"{store.folder.address} holds no scan: give the --out of heedful scan")
+    store, scan = findings.open_scan(out)
     if table:
         _import(table, store, cue)
     else:
@@ -60,7 +60,6 @@ def _serve(store: "Store", scan: "Scan", host: str, port: int) -> None:
         from heedful.server.app import listen
     settings = Settings(scan.policy, key=os.environ.get("HEEDFUL_KEY") or None, max_body_bytes=MAX_BODY_BYTES)
     listener, desk = listen(host, port, settings), Desk(store, scan)
-    progress, name = desk.progress(), f"[{host}]" if ":" in host else host
-    address = f"http://{name}:{listener.getsockname()[1]}"
+    progress, address = desk.progress(), listening_url(host, listener)
     print(f"{progress.marked:,} marked, {progress.left:,} left. Review at {address}", flush=True)
     create_server(desk, settings).run([listener])

@@ -45,7 +45,8 @@ def scan(
         str, typer.Option(help="Where to write the results: a folder, or a URL such as s3://bucket/scan.")
     ],
     policy: Annotated[
-        str | None, typer.Option(help=f"{POLICY_HELP} Without one, any cue holds a call.")
+        str | None,
+        typer.Option(help=f"{POLICY_HELP} Without one, any cue, such as fear or distress, holds a call."),
     ] = None,
     channel: Channel = None,
     mixed: IsMixed = False,
@@ -55,7 +56,7 @@ def scan(
     hearing: HearingOption = "default",
     ray: Annotated[
         str | None,
-        typer.Option(metavar="local|ADDRESS", help="Run on Ray, either on this machine or on a cluster."),
+        typer.Option(metavar="local|ADDRESS", help="Use Ray to share out the work: give local for this machine, or a cluster's address."),
     ] = None,
     workers: Annotated[
         int | None,
@@ -65,20 +66,23 @@ def scan(
     ] = None,
     actions: findings.Actions = None,
     restart: Annotated[
-        bool, typer.Option("--restart", help="Discard the scan in OUT, and start again.")
+        bool, typer.Option("--restart", help="Discard the scan that is in --out, and start again.")
     ] = False,
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
     as_json: Json = False,
 ) -> None:
-    """Report which recorded calls a policy would have held. Run it again to resume."""
+    """Report which calls in an archive of recordings a policy would have held.
+
+    To resume a scan, or to add new recordings to it, run the same command again.
+    """
     with needs_extra("scan"):
         from heedful.scan import cluster, runners
         from heedful.scan.actions import read
         from heedful.scan.folder import Folder
         from heedful.scan.run import run
         from heedful.scan.worker import ANY_CUE, Scan
-    rules = findings.guarding(policy) if policy else ANY_CUE
+    rules = findings.guarding_policy(policy) if policy else ANY_CUE
     wanted = Scan(
         source=Folder(folder).address,
         policy=rules,
@@ -129,4 +133,5 @@ def _show(outcome: "Outcome", out: str) -> None:
     )
     if outcome.gone:
         print(f"{outcome.gone:,} files heard earlier are gone from the archive; their rows are kept.")
-    print(f"{findings.share(outcome.held, outcome.calls, outcome.warnings)}: {one_line(out)}/report.html")
+    share = findings.held_share(outcome.held, outcome.calls, outcome.warnings)
+    print(f"{share}: {one_line(out)}/report.html")

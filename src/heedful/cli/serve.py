@@ -12,11 +12,14 @@ from heedful.cli import platform_options as platforms
 from heedful.cli.common import (
     POLICY_HELP,
     HearingOption,
+    Host,
     Language,
+    Port,
     Recogniser,
     checked_url,
     complain,
     language_code,
+    listening_url,
     needs_extra,
 )
 from heedful.errors import HeedfulError
@@ -28,43 +31,55 @@ from heedful.server.settings import VENDORS, Settings
 
 def serve(
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
-    port: Annotated[
-        int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 takes any free one.")
-    ] = 8080,
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs HEEDFUL_KEY.")
-    ] = "127.0.0.1",
+    port: Port = 8080,
+    host: Host = "127.0.0.1",
     upstream: Annotated[
-        str | None, typer.Option(metavar="URL", help="The LLM's API for the proxies, including its /v1.")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Your LLM's OpenAI-compatible API, including its /v1. "
+            "The server then acts as a proxy in front of it, and guards the LLM's tool calls.",
+        ),
     ] = None,
     text_only: Annotated[
-        bool, typer.Option("--text-only", help="Send that LLM the caller's words instead of audio.")
+        bool, typer.Option("--text-only", help="Send the LLM at --upstream a transcript instead of the audio.")
     ] = False,
     words: Annotated[
         Words,
-        typer.Option(help="Who transcribes the caller: this server (local), your code (host), or nobody."),
+        typer.Option(help="Who transcribes the caller: this server (local), your code (host), or nobody (off)."),
     ] = "local",
     shadow: Annotated[
-        bool, typer.Option("--shadow", help="Hold nothing, and only log what would have been held.")
+        bool, typer.Option("--shadow", help="Let every tool run, and only log what would have been held.")
     ] = False,
-    log: Annotated[Path | None, typer.Option(help="Append every verdict to this file.")] = None,
-    on_escalate: Annotated[str | None, typer.Option(metavar="URL", help="POST each escalation here.")] = None,
+    log: Annotated[
+        Path | None, typer.Option(help="Append the decision on every tool call to this file.")
+    ] = None,
+    on_escalate: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Send a POST to this URL whenever a call must be handed to a person."),
+    ] = None,
     state: Annotated[
         str | None,
         typer.Option(
             metavar="URL",
             envvar="HEEDFUL_STATE",
-            help="Where calls are stored: redis://HOST, or a file for SQLite.",
+            help="Where to store the state of calls, so that it survives a restart: redis://HOST, or the "
+            "path of an SQLite file. The default is a file in your user's state folder.",
         ),
     ] = None,
     advertise: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where the other replicas reach this one.")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="The URL at which other servers with the same --state can reach this one. "
+            "The default is the address that it listens on.",
+        ),
     ] = None,
     drain_seconds: Annotated[
-        float, typer.Option(min=0, help="After SIGTERM, how long open calls may go on.")
+        float, typer.Option(min=0, help="How many seconds open calls may go on for after SIGTERM.")
     ] = Settings.drain_seconds,
     max_calls: Annotated[
-        int, typer.Option(min=1, help="The most calls to take at once.")
+        int, typer.Option(min=1, help="How many calls to take at once. Any more are refused.")
     ] = Settings.max_calls,
     llm: options.Llm = None,
     model: options.Model = None,
@@ -85,7 +100,12 @@ def serve(
     audiosocket: platforms.AudioSocket = None,
     audiosocket_host: platforms.AudioSocketHost = "127.0.0.1",
 ) -> None:
-    """Serve the hearing and the guard: over HTTP and WebSocket, as a proxy or gateway, and as a page."""
+    """Run heedful as a server, which hears callers and decides whether each tool call may run.
+
+    It has an HTTP and WebSocket API, and can stand in front of your LLM, tool server or MCP server.
+
+    It also serves a demo page. --llm, --model, --speech and --voice affect only the agent on that page.
+    """
     with needs_extra("server"):
         from heedful.server.app import create_server, listen
         from heedful.server.audiosocket import bind
@@ -141,15 +161,16 @@ def serve(
     if words == "local" and not (settings.language == "en" and needs_fetching(recogniser)):
         require_language(recogniser, settings.language and load_language(settings.language).code)
     if settings.call_key and settings.call_key == settings.key:
-        raise HeedfulError("HEEDFUL_CALL_KEY must differ from HEEDFUL_KEY, or it could release calls")
-    platforms.require_whole(settings)
+        raise HeedfulError(
+            "HEEDFUL_CALL_KEY must differ from HEEDFUL_KEY, or your agent could release escalated calls"
+        )
+    platforms.require_related_options(settings)
     if on_escalate and not settings.webhook_secret:
-        complain("escalations are posted unsigned: set HEEDFUL_WEBHOOK_SECRET")
+        complain("the requests to --on-escalate will be unsigned: to sign them, set HEEDFUL_WEBHOOK_SECRET")
     if settings.audiosocket:
         bind(*settings.audiosocket).close()  # a port that is taken would otherwise show as a traceback
     server, listener = create_server(settings), listen(host, port, settings)
-    name = f"[{host}]" if ":" in host else host
-    print(f"Listening on http://{name}:{listener.getsockname()[1]}", flush=True)
+    print(f"Listening on {listening_url(host, listener)}", flush=True)
     server.run([listener])
 
 

@@ -12,21 +12,31 @@ from heedful.report.tables import table
 
 SpareStore = Annotated[
     str | None,
-    typer.Option(metavar="URL", help="A Valkey server that holds nothing you need. By default, SQLite."),
+    typer.Option(
+        metavar="URL",
+        help="Store the calls in this Valkey or Redis server, given as redis://HOST. It must hold nothing "
+        "that you need. The default is a temporary SQLite file.",
+    ),
+]
+TurnFile = Annotated[
+    Path | None, typer.Option(help="A recording of one turn to use. The default is 5 s of synthetic speech.")
 ]
 
 
 def speed(
-    file: Annotated[Path | None, typer.Option(help="A turn of your own; by default, 5 s of speech.")] = None,
+    file: TurnFile = None,
     runs: Annotated[
         int,
         typer.Option(
-            min=1, max=100_000, help="How often to time it. The comparisons get a tenth as many runs."
+            min=1, max=100_000, help="How many times to time heedful. The others get a tenth as many runs."
         ),
     ] = 200,
     as_json: Json = False,
 ) -> None:
-    """Time a whole `hear`, beside transcribing the turn and, with PyTorch, beside wav2vec2."""
+    """Time how long heedful takes to analyse the voice in one turn of speech.
+
+    For comparison, it also times transcribing the turn and, if PyTorch is installed, running wav2vec2 on it.
+    """
     results = table("", "p50 ms", "p99 ms", "turns/s a core", "memory MB", "times slower")
     for result in timing.compare(file or timing.TURN, runs):
         if as_json:
@@ -38,15 +48,15 @@ def speed(
 
 
 def verdict(
-    file: Annotated[Path | None, typer.Option(help="A turn of your own; by default, 5 s of speech.")] = None,
+    file: TurnFile = None,
     hearing: HearingOption = "default",
     runs: Annotated[
-        int, typer.Option(min=1, max=1000, help="How often to time it. Each run takes as long as the turn.")
+        int, typer.Option(min=1, max=1000, help="How many times to time it. Each run plays the turn in real time.")
     ] = 5,
     as_json: Json = False,
 ) -> None:
-    """Time a guarded check from the end of a live turn."""
-    results = table("turn ended after a pause of, s", "second listen", "p50 ms", "max ms")
+    """Time the wait from the end of a caller's turn to the decision on a tool call."""
+    results = table("pause before the turn ends, s", "deep model ran", "p50 ms", "max ms")
     for result in turn_end.run(file or timing.TURN, hearing, runs):
         if as_json:
             emit(result.model_dump())
@@ -59,21 +69,26 @@ def verdict(
 def load(
     calls: Annotated[
         list[int] | None,
-        typer.Option(min=1, max=1000, help="The number of calls at once; repeatable. By default 50."),
+        typer.Option(min=1, max=1000, help="How many calls to make at once. Repeatable. The default is 50."),
     ] = None,
-    turns: Annotated[int, typer.Option(min=1, max=100, help="The turns in each call. Each takes 10 s.")] = 4,
+    turns: Annotated[
+        int, typer.Option(min=1, max=100, help="How many turns each call has. A turn takes 10 s.")
+    ] = 4,
     churn: Annotated[
         int,
         typer.Option(
-            min=0, max=100_000, help="The number of short calls to make afterwards, to show a memory leak."
+            min=0, max=100_000, help="How many short calls to make afterwards, to look for a memory leak."
         ),
     ] = 2000,
     max_calls: Annotated[
-        int | None, typer.Option(min=4, help="The server's limit on calls. By default, it takes them all.")
+        int | None, typer.Option(min=4, help="How many calls the server takes at once. By default, it takes them all.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Stream real-time calls to a server of its own on loopback, and time each verdict."""
+    """Measure how fast a server decides on tool calls while it hears many calls at once.
+
+    It starts the server itself, on this machine, and streams the calls to it in real time.
+    """
     with needs_extra("server"):
         from heedful.measure.load import Churn, run
     columns = (
@@ -84,7 +99,7 @@ def load(
         "lost",
         "p50 ms",
         "p95 ms",
-        "p95 / lone",
+        "p95 / one call's",
         "unguarded p95 ms",
         "MB a call",
         "cores",
@@ -94,8 +109,10 @@ def load(
         if as_json:
             emit({"kind": type(result).__name__.lower(), **result.model_dump()})
         elif isinstance(result, Churn):
-            sizes = f"{result.mb_after_a_tenth} MB after a tenth, {result.mb_at_end} MB at the end"
-            results.caption = f"Over {churn} short calls: {sizes}."
+            results.caption = (
+                f"The server used {result.mb_after_a_tenth} MB after a tenth of {churn} short calls, "
+                f"and {result.mb_at_end} MB after all of them."
+            )
         else:
             results.add_row(*(f"{figure:g}" for figure in result.model_dump().values()))
     if not as_json:
@@ -103,22 +120,22 @@ def load(
 
 
 def state(
-    checks: Annotated[int, typer.Option(min=1, max=100_000)] = 1000,
+    checks: Annotated[int, typer.Option(min=1, max=100_000, help="How many tool calls to time.")] = 1000,
     state: SpareStore = None,
     as_json: Json = False,
 ) -> None:
-    """Time what storing a call's state adds to a verdict."""
+    """Time the delay that storing a call's state adds to each decision on a tool call."""
     with needs_extra("server"):
         from heedful.measure.load import state_time
     _print_figures(state_time(checks, state), as_json)
 
 
 def gateway(
-    requests: Annotated[int, typer.Option(min=1, max=100_000)] = 1000,
+    requests: Annotated[int, typer.Option(min=1, max=100_000, help="How many requests to time.")] = 1000,
     state: SpareStore = None,
     as_json: Json = False,
 ) -> None:
-    """Time what the tool gateway adds to a tool that is not guarded."""
+    """Time the delay that `heedful serve --tools` adds to a tool that the policy does not guard."""
     with needs_extra("server"):
         from heedful.measure.gateway import run
     _print_figures(run(requests, state), as_json)
@@ -126,13 +143,16 @@ def gateway(
 
 def crashes(
     faults: Annotated[
-        int, typer.Option(min=1, help="The number of crashes, restarts and store outages to cause.")
+        int, typer.Option(min=1, help="How many crashes, restarts and outages of the store to cause.")
     ] = 500,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="The random seed that chooses the faults and the calls.")] = 0,
     state: SpareStore = None,
     as_json: Json = False,
 ) -> None:
-    """Count wrong allows and lost escalations, while two replicas are killed and cut off from their store."""
+    """Test whether calls stay guarded while two servers are killed, restarted and cut off from their store.
+
+    It exits with 1 if a tool is allowed without a yes, or if a call that needs a person is never reported.
+    """
     with needs_extra("server"):
         from heedful.measure.crashes import run
     _print_figures(result := run(faults, seed, state), as_json)
@@ -140,8 +160,11 @@ def crashes(
 
 
 def reply(
-    file: Annotated[list[Path] | None, typer.Option(help="A turn of your own; repeatable.")] = None,
-    runs: Annotated[int, typer.Option(min=1, max=1000)] = 5,
+    file: Annotated[
+        list[Path] | None,
+        typer.Option(help="A recording of one turn to use. Repeatable. The default is 5 s of synthetic speech."),
+    ] = None,
+    runs: Annotated[int, typer.Option(min=1, max=1000, help="How many times to time each turn.")] = 5,
     llm: options.Llm = None,
     model: options.Model = None,
     speech: options.Speech = None,
@@ -149,7 +172,7 @@ def reply(
     voice: options.VoiceName = None,
     as_json: Json = False,
 ) -> None:
-    """Time the agent from the end of a 5 s turn to the first audio of its reply."""
+    """Time heedful's own agent, from the end of a caller's turn to the first audio of its reply."""
     with needs_extra("agent"):
         from heedful.measure.latency import measure
     providers = options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)

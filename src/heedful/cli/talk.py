@@ -28,12 +28,24 @@ from heedful.hearing.words import DEFAULT_RECOGNISER
 
 
 def talk(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The caller's turns, in order.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Write each reply here, as a WAV.")],
-    policy: Annotated[str | None, typer.Option(help=f"{POLICY_HELP} Its tools are stand-ins.")] = None,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Audio files of the caller's turns, in order.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the replies, which are WAV files.")],
+    policy: Annotated[
+        str | None,
+        typer.Option(help=f"{POLICY_HELP} The agent gets a dummy of each tool that the policy names."),
+    ] = None,
     as_json: Json = False,
-    role: Annotated[str | None, typer.Option(help="Who the agent is, in a sentence or two.")] = None,
-    documents: Annotated[Path | None, typer.Option(metavar="DIR", help="Text, Markdown and PDF.")] = None,
+    role: Annotated[
+        str | None, typer.Option(help="Tell the agent who it is, as in 'You check transfers for a bank.'")
+    ] = None,
+    documents: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="A folder of text, Markdown and PDF files in which the agent can look things up."
+        ),
+    ] = None,
     llm: options.Llm = None,
     model: options.Model = None,
     speech: options.Speech = None,
@@ -44,7 +56,7 @@ def talk(
     language: Language = "en",
     recogniser: Recogniser = DEFAULT_RECOGNISER,
 ) -> None:
-    """Hold one conversation with the empathetic agent: recordings in, spoken replies out."""
+    """Play recordings of a caller to heedful's own voice agent, and save its spoken replies."""
     with needs_extra("agent"):
         from heedful.agent import Agent, Commonsense, Documents, Source
         from heedful.agent.responder import DEFAULT_ROLE
