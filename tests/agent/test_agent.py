@@ -2,7 +2,7 @@
 
 import socket
 import threading
-import time
+from contextlib import suppress
 
 import pytest
 from endpoint import STALL, calls, endpoint
@@ -34,9 +34,8 @@ class Conversation:
         def audit():
             raise OSError("password=hunter2")
 
-        llm, voice = RemoteLLM(server.url, "m", timeout=1), RemoteVoice(server.url, "m", timeout=1)
-        tools = [approve_transfer, hang_up, audit]
-        self.agent = Agent(self.call, llm=llm, voice=voice, tools=tools, **{"knowledge": [], **options})
+        usual = {"llm": RemoteLLM(server.url, "m"), "voice": RemoteVoice(server.url, "m"), "knowledge": []}
+        self.agent = Agent(self.call, tools=[approve_transfer, hang_up, audit], **usual | options)
 
     def say(self, clip, text, *script, **options):
         self.server.script[:] = script
@@ -175,19 +174,7 @@ def test_the_agent_does_not_claim_what_it_has_not_done(talk):
 @pytest.mark.parametrize(
     "nonsense",
     [
-        *(
-            STALL,
-            500,
-            429,
-            b"<html>",
-            b"{}",
-            b'{"choices": []}',
-            b"[1]",
-            "",
-            "#$%^ &*@!",
-            "la " * 50,
-            '{"a": 1}',
-        ),
+        *(500, 429, b"<html>", b"{}", b'{"choices": []}', b"[1]", "", "#$%^ &*@!", "la " * 50, '{"a": 1}'),
         *(calls(("approve_transfer", "{")), calls(("approve_transfer", "[]")), calls(SEND, ("steal", {}))),
         *(calls(("approve_transfer", {"amount": "lots"})), calls(SEND, SEND), {"content": 7}),
         pytest.param(calls(("approve_transfer", "[" * 9999)), id="nested arguments"),
@@ -219,20 +206,34 @@ def test_a_tool_never_gets_an_amount_that_is_no_number(server, amount):
     assert agent.respond(call.unheard("Pay it.")).text == TROUBLE
 
 
+@pytest.mark.parametrize(
+    ("part", "remote", "line"), [("llm", RemoteLLM, TROUBLE), ("voice", RemoteVoice, VOICELESS)]
+)
+def test_a_stalled_llm_or_voice_is_given_up_on(server, part, remote, line):
+    with endpoint(STALL) as stalled:
+        stalled.sounds = [STALL]
+        talk = Conversation(server, **{part: remote(stalled.url, "m", timeout=0.1)})
+        reply = talk.say(CALM, "Send it.", calls(SEND))
+    assert (reply.text, talk.ran) == (line, []) and "timed out" in reply.fault
+
+
 def test_an_endpoint_that_trickles_is_timed_out():
+    given_up = threading.Event()
+
     def trickle():
-        with listener.accept()[0] as connection:
-            connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 20\r\n\r\n")
-            for _ in range(20):
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 1200\r\n\r\n")  # a minute's worth
+            while not given_up.wait(0.05):
                 connection.sendall(b" ")
-                time.sleep(0.05)
 
-    with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(ProviderError, match="timed out"):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=trickle, daemon=True).start()
-        RemoteLLM(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", "m", timeout=0.3).complete([])
+        with pytest.raises(ProviderError, match="timed out"):
+            RemoteLLM(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", "m", timeout=0.3).complete([])
+        given_up.set()
 
 
-@pytest.mark.parametrize("sound", [STALL, 500, b"", b"not audio"])
+@pytest.mark.parametrize("sound", [500, b"", b"not audio"])
 def test_a_failing_voice_plays_a_recorded_line_and_runs_no_tool(talk, server, sound):
     server.sounds = [sound]
     reply = talk.say(CALM, "Send it.", calls(SEND))

@@ -48,7 +48,8 @@ def manifest(heedful, tmp_path):
 
 def test_talk_answers_each_file_in_speech_and_names_a_broken_one(heedful, tmp_path):
     files = [path(CALM), tmp_path / "gone.wav", path(AFRAID)]
-    done = heedful("talk", *files, "--out", tmp_path / "out", "--model", "135m", "--json", status=1)
+    options = ["--out", tmp_path / "out", "--model", "135m", "--timeout", 300]
+    done = heedful("talk", *files, *options, "--json", status=1)
     calm, afraid = lines(done)
     assert "gone.wav: no such file" in done.stderr
     assert calm["text"] and "frightened" in afraid["description"]

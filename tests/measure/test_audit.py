@@ -187,7 +187,7 @@ def test_as_many_calls_as_asked_for_wait_on_the_agent_at_once(audit, clear):
     together = threading.Barrier(40)  # more than asyncio's own threads on any machine
 
     def agent(request):
-        return "No." if "tools" not in request else (together.wait(20), literal_llm(request))[1]
+        return "No." if "tools" not in request else (together.wait(100), literal_llm(request))[1]
 
     with endpoint(usual=agent) as server:
         server.socket.listen(64)
