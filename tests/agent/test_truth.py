@@ -45,6 +45,13 @@ class Bank:
         return self.say("Yes.", *script, **options)
 
 
+def test_a_small_model_that_adds_only_punctuation_gets_a_line_of_ours():
+    bank = Bank(small=True)
+    bank.complete = lambda messages, tools=(): Completion(text=f"{messages[-1]['content']}'")
+    reply = bank.say("The plane is almost full.")
+    assert reply.revised and reply.fault is None
+
+
 def test_after_the_money_has_gone_another_yes_is_not_told_that_it_can_wait():
     bank = Bank()
     assert SENT in bank.ask_and_agree().text

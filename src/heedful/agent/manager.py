@@ -39,7 +39,7 @@ def fault(reply: str, brief: Brief, earlier: Sequence[str], opener: str = "") ->
     if repeated and "again" not in words.lower():
         return "Do not repeat yourself."
     said, heard = _words(written), _words(words)
-    if len(said) >= 2 * len(set(said)) or " ".join(said) in _EMPTY:
+    if not sentences(written) or len(said) >= 2 * len(set(said)) or " ".join(said) in _EMPTY:
         return "Say something of use."
     if len(heard) > 2 and (_same(sentences(written)[0], words) or (len(said) > 1 and {*said} <= {*heard})):
         return "Do not repeat their words."
