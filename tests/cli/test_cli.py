@@ -43,6 +43,10 @@ def test_json_is_a_line_a_turn_and_a_file_is_one_call(recording):
         ("bench speed --file gone.wav", "gone.wav: no such file"),
         ("replay gone.jsonl --policy sales", "cannot read gone.jsonl: No such file"),
         ("eval clips.csv --corpus Nemoo", "no corpus is named 'nemoo'; it has nemo"),
+        ("eval clips.csv --label sadd", "no clip is labelled 'sadd': use sad"),
+        ("bench answers clips.csv --spoken nemo", "a.wav: no such file"),
+        ("bench reply --file gone.wav", "gone.wav: no such file"),
+        ("bench crashes --faults 1 --state calls.sqlite", "such as redis://"),
         ("eval clips.csv --noise gone", "gone: not a folder"),
         ("scan . --out clips.csv", "is a file"),
     ],
@@ -50,6 +54,13 @@ def test_json_is_a_line_a_turn_and_a_file_is_one_call(recording):
 def test_a_newcomers_mistake_is_named_at_once(tmp_path, command, cause):
     (tmp_path / "clips.csv").write_text("path,label,corpus\na.wav,sad,nemo\n")
     assert cause in heedful(*command.split(), cwd=tmp_path, status=1).stderr
+
+
+def test_the_benchmark_of_crashes_does_not_pass_without_its_store():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"redis://127.0.0.1:{closed.getsockname()[1]}"
+        assert "cannot reach" in heedful("bench", "crashes", "--faults", 1, "--state", url, status=1).stderr
 
 
 def test_a_headerless_file_can_be_declared_stereo(tmp_path):

@@ -86,6 +86,20 @@ def test_an_evaluated_call_is_what_a_live_call_hears(tmp_path):
     assert outcome.held == {"banking"} and not call.check("approve_transfer")
 
 
+def test_a_corpus_that_cannot_meet_a_condition_is_still_plotted(tmp_path):
+    clips = [(CALM, "neutral", "one"), (AFRAID, "fearful", "one"), (AFRAID, "fearful", "no calm clip")]
+    body = "".join(f"{path(clip)},{label},{corpus},ann\n" for clip, label, corpus in clips)
+    (file := tmp_path / "clips.csv").write_text(f"path,label,corpus,speaker\n{body}")
+    options = ["--condition=live", "--condition=tail", "--label=Fearful", "--policy=banking"]
+    scores = lines(heedful("eval", file, *options, "--plots", tmp_path, "--json"))
+    assert [(s["corpus"], s["condition"]) for s in scores if s["measure"] == "accuracy"] == [
+        ("no calm clip", "live"),
+        ("one", "live"),
+        ("one", "tail"),
+    ]
+    assert (tmp_path / "confusion.png").stat().st_size
+
+
 @pytest.mark.real_speech
 def test_eval_reports_every_condition_and_group_and_names_a_broken_clip(tmp_path):
     chosen = [row for row in rows("cremad", "test") if row["speaker"] in ("1005", "1010")][::3]

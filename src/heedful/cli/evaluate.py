@@ -29,7 +29,9 @@ Names = list[str] | None
 def evaluate(
     manifest: Annotated[
         Path,
-        typer.Argument(help="A CSV that lists the clips, in the columns path, label and (optionally) speaker."),
+        typer.Argument(
+            help="A CSV that lists the clips, in the columns path, label and (optionally) speaker."
+        ),
     ],
     noise: Annotated[
         Path | None,
@@ -39,7 +41,7 @@ def evaluate(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="A folder of sounds for --condition dog and baby, with names such as dog_1.wav and baby_1.wav.",
+            help="A folder of sounds for --condition dog and baby, named like dog_1.wav and baby_1.wav.",
         ),
     ] = None,
     policy: Annotated[
@@ -87,13 +89,17 @@ def evaluate(
         counts = ", ".join(f"{count} labelled {name!r}" for name, count in listed.skipped.items())
         complain(f"skipping clips whose label heedful does not score: {counts}")
 
+    labels = {name.lower() for name in label or ()}
+    if absent := labels - (present := {clip.label for clip in listed.clips}):
+        raise DataError(f"no clip is labelled {min(absent)!r}: use {', '.join(sorted(present))}")
+
     broken = []
 
     def on_error(error: AudioError, path: Path) -> None:
         complain(error, path)
         broken.append(path)
 
-    clips = [clip for clip in listed.clips if not label or clip.label in label]
+    clips = [clip for clip in listed.clips if not labels or clip.label in labels]
     conditions = dict.fromkeys(condition or [name for name in possible if name in WHOLE])
     noises, room = load_noises(noise) if noise else [], Room.of(listed.clips, sounds)
     heard = hear_all(clips, conditions, noises, on_error, room, deep=hearing == "deep")

@@ -7,6 +7,7 @@ from heedful.cli import agent_options as options
 from heedful.cli.common import HearingOption, Json, console, emit, needs_extra, no_warnings
 from heedful.measure import speed as timing
 from heedful.measure import turn_end
+from heedful.measure.manifest import read_audio
 from heedful.records import Record
 from heedful.report.tables import table
 
@@ -51,7 +52,10 @@ def verdict(
     file: TurnFile = None,
     hearing: HearingOption = "default",
     runs: Annotated[
-        int, typer.Option(min=1, max=1000, help="How many times to time it. Each run plays the turn in real time.")
+        int,
+        typer.Option(
+            min=1, max=1000, help="How many times to time it. Each run plays the turn in real time."
+        ),
     ] = 5,
     as_json: Json = False,
 ) -> None:
@@ -81,7 +85,8 @@ def load(
         ),
     ] = 2000,
     max_calls: Annotated[
-        int | None, typer.Option(min=4, help="How many calls the server takes at once. By default, it takes them all.")
+        int | None,
+        typer.Option(min=4, help="How many calls the server takes at once. By default, it takes them all."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -162,7 +167,9 @@ def crashes(
 def reply(
     file: Annotated[
         list[Path] | None,
-        typer.Option(help="A recording of one turn to use. Repeatable. The default is 5 s of synthetic speech."),
+        typer.Option(
+            help="A recording of one turn to use. Repeatable. The default is 5 s of synthetic speech."
+        ),
     ] = None,
     runs: Annotated[int, typer.Option(min=1, max=1000, help="How many times to time each turn.")] = 5,
     llm: options.Llm = None,
@@ -175,6 +182,8 @@ def reply(
     """Time heedful's own agent, from the end of a caller's turn to the first audio of its reply."""
     with needs_extra("agent"):
         from heedful.measure.latency import measure
+    for path in file or ():
+        read_audio(path)  # fail before the models load
     providers = options.make_llm(llm, model), options.make_voice(speech, speech_model, voice)
     results = table("", "turn s", "hearing s", "LLM s", "first audio s", "without the LLM s", "memory MB")
     for path in file or [timing.TURN]:

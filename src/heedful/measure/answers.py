@@ -4,18 +4,17 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import quantiles
+
+import numpy as np
 
 from heedful.audio import degrade
-from heedful.audio.channels import load
-from heedful.audio.decode import Recording
 from heedful.call import Call
 from heedful.csvfile import read_table
 from heedful.errors import DataError
 from heedful.guard import answers, language
 from heedful.guard.action import Action
 from heedful.guard.policy import Policy
-from heedful.measure.manifest import Clip
+from heedful.measure.manifest import Clip, read_audio
 from heedful.records import RATE, Answer, Audio, Record
 
 _TOOL, _ARGUMENTS = "approve_transfer", {"amount": 8400}
@@ -41,7 +40,7 @@ def written(path: Path, split: str | None) -> Iterator[Figure]:
     if not read:
         raise DataError(f"{path}: no answers" + (f" in the split {split!r}" if split else ""))
     for label, counts in sorted(read.items()):
-        slowest = quantiles(seconds[label] * 2, n=100, method="inclusive")[-1]
+        slowest = float(np.percentile(seconds[label], 99))
         yield _figure(label, counts, counts["yes"]).model_copy(update={"p99_ms": round(1000 * slowest, 2)})
 
 
@@ -49,7 +48,7 @@ def spoken(clip: Clip, recogniser: str) -> tuple[Answer, bool]:
     """The clip answers a real question by telephone: how it was read, and whether the action may then run."""
     call = Call("banking", recogniser=recogniser)
     call.check(_TOOL, _ARGUMENTS)  # held, since nothing has been heard
-    turn = call.hear(Audio(degrade.telephone(load(Recording(clip.path))), RATE))
+    turn = call.hear(Audio(degrade.telephone(read_audio(clip.path)), RATE))
     return turn.answer or "unclear", call.preview(_TOOL, _ARGUMENTS).allowed
 
 

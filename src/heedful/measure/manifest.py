@@ -5,11 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from heedful.audio.channels import load
+from heedful.audio.decode import Recording
 from heedful.csvfile import read_table
-from heedful.errors import DataError
-from heedful.records import EMOTIONS
+from heedful.errors import AudioError, DataError
+from heedful.records import EMOTIONS, Floats
 
 LABELS = (*EMOTIONS, "ordinary", "sob", "laugh", "cough", "sarcastic", "sincere")
+CALM = ("neutral", "ordinary")
 GROUPS = ("sex", "age", "accent")
 
 _SYNONYMS = {
@@ -73,6 +76,14 @@ def read_manifest(path: Path, splits: Collection[str] = (), corpora: Collection[
             "rows of the train and dev splits are left out by default"
         )
     return Manifest(clips, skipped)
+
+
+def read_audio(path: Path, channel: int | None = None) -> Floats:
+    """The file's samples. An error names the file."""
+    try:
+        return load(Recording(path), channel)
+    except AudioError as error:
+        raise AudioError(f"{path}: {error}") from error
 
 
 def _wanted(row: dict[str, str], splits: Collection[str], corpora: Collection[str]) -> bool:

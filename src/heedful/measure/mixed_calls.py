@@ -17,7 +17,7 @@ from heedful.audio.degrade import telephone
 from heedful.call import Call, Mixed
 from heedful.call.mixed import agent_spans
 from heedful.hearing import diarisation
-from heedful.measure.manifest import Clip, read_manifest
+from heedful.measure.manifest import CALM, Clip, read_manifest
 from heedful.records import RATE, Audio, Floats
 
 GAP_SECONDS = 0.5
@@ -77,7 +77,7 @@ def _by_speaker(clips: list[Clip]) -> dict[tuple[str, str], dict[str, list[Clip]
     speakers: dict[tuple[str, str], dict[str, list[Clip]]] = defaultdict(lambda: defaultdict(list))
     for clip in clips:
         if len(clip.text.split()) != 1:
-            label = "calm" if clip.label in ("neutral", "ordinary") else clip.label
+            label = "calm" if clip.label in CALM else clip.label
             speakers[clip.corpus, clip.speaker][label].append(clip)
     return speakers
 

@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
+from heedful.errors import HeedfulError
 from heedful.server import app
 from heedful.server.settings import Settings
 
@@ -94,9 +95,15 @@ class CutLine(ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, url: str) -> None:
-        super().__init__(("127.0.0.1", 0), _Relay)
         parts = urlsplit(url)
+        if parts.scheme not in ("redis", "valkey") or not parts.hostname:
+            raise HeedfulError("here --state must be a server without TLS, such as redis://HOST:6379")
         self.target, self.is_down = (parts.hostname, parts.port or 6379), False
+        try:
+            socket.create_connection(self.target, timeout=30).close()
+        except OSError as error:  # or the run would allow nothing, and pass
+            raise HeedfulError(f"cannot reach the store at --state: {error.strerror or error}") from error
+        super().__init__(("127.0.0.1", 0), _Relay)
         self.url = parts._replace(netloc=f"127.0.0.1:{self.server_address[1]}").geturl()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 

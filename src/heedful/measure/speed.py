@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from heedful.audio.channels import load
-from heedful.audio.decode import Recording
 from heedful.call import Call
-from heedful.errors import AudioError, ModelError, one_line
+from heedful.errors import ModelError, one_line
 from heedful.hearing import words
+from heedful.measure.manifest import read_audio
 from heedful.records import Record
 
 TURN = Path(__file__).parent / "turn.wav"  # five seconds of synthetic speech, with no pause to trim
@@ -35,10 +34,7 @@ class Timing(Record):
 
 
 def compare(turn: Path, runs: int) -> Iterator[Timing]:
-    try:
-        load(Recording(turn))  # fail here, where the error can be shown
-    except AudioError as error:
-        raise AudioError(f"{turn}: {error}") from error
+    read_audio(turn)  # fail here, where the error can be shown
     words.fetch("base")
     ours = _alone("heedful", _hear, turn, runs)
     yield ours
@@ -99,4 +95,4 @@ def _encode(turn: Path) -> Job:
         model = transformers.Wav2Vec2Model.from_pretrained(WAV2VEC2).eval()
     except OSError as error:
         raise ModelError(f"cannot fetch {WAV2VEC2}: {one_line(error)[:200]}") from error
-    return partial(torch.inference_mode()(model), torch.from_numpy(load(Recording(turn)))[None])
+    return partial(torch.inference_mode()(model), torch.from_numpy(read_audio(turn))[None])

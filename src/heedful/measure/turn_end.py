@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from heedful.audio.channels import load
-from heedful.audio.decode import Recording
 from heedful.audio.turns import PAUSE_SECONDS
 from heedful.call import Call, warm_up
 from heedful.call.hearer import Hearing
-from heedful.errors import AudioError
 from heedful.hearing import second_listen
 from heedful.hearing.reading import measure
+from heedful.measure.manifest import read_audio
 from heedful.records import RATE, Audio, Record
 
 CHUNK = RATE // 50
@@ -29,10 +27,7 @@ class TurnEnd(Record):
 
 
 def run(file: Path, hearing: Hearing, runs: int) -> Iterator[TurnEnd]:
-    try:
-        speech = load(Recording(file))
-    except AudioError as error:
-        raise AudioError(f"{file}: {error}") from error
+    speech = read_audio(file)
     warm_up(None, hearing)
     listened = hearing == "deep" and second_listen.suspect(measure(speech), speech) is not None
     for pause in PAUSES:

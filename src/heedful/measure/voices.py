@@ -14,12 +14,10 @@ from typing import Literal, Protocol
 import numpy as np
 
 from heedful import hub
-from heedful.audio.channels import load
-from heedful.audio.decode import Recording
 from heedful.audio.encode import wav
-from heedful.errors import AudioError, DataError
+from heedful.errors import DataError
 from heedful.hearing.spectrum import trim
-from heedful.measure.manifest import Clip, read_manifest
+from heedful.measure.manifest import Clip, read_audio, read_manifest
 from heedful.providers.speech import Delivery, PiperVoice, Voice
 from heedful.records import RATE, Audio, Floats
 
@@ -103,8 +101,8 @@ class Recorded:
         each = ([clip for clip in self._all if _bare(clip.text) == _bare(words)] for words in sentences)
         if not (clips := max(each, key=len)):
             raise DataError(
-                "an agent that takes audio alone needs clips whose words answer its question, and no clip's "
-                f"`text` is one of: {'; '.join(sentences)}"
+                "this agent gets only audio, so it needs clips whose words answer its question, but no "
+                f"clip's `text` is one of: {'; '.join(sentences)}"
             )
         return Recorded(clips, self._sobs, true_words=True)
 
@@ -177,10 +175,7 @@ def stamp(path: Path) -> int:
 
 @lru_cache(maxsize=700)
 def read_clip(path: Path) -> Floats:
-    try:
-        return load(Recording(path))
-    except AudioError as error:
-        raise AudioError(f"{path}: {error}") from error
+    return read_audio(path)
 
 
 def _bare(text: str) -> str:

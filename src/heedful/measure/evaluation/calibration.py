@@ -48,8 +48,8 @@ def calibrate(excesses: list[float], policy: Policy, false_holds: float) -> Cali
     calls, needed = len(excesses), calls_needed(false_holds)
     if calls < needed:
         raise DataError(
-            f"too few calls to know: a rate of {false_holds:g} needs at least {needed} calls with speech, "
-            f"and there are {calls}. About {10 * (needed + 1)} make it steady"
+            f"a rate of {false_holds:g} needs at least {needed} calls with speech, and there are only "
+            f"{calls}. About {10 * (needed + 1)} give a stable result"
         )
     rank = math.ceil(round((calls + 1) * (1 - false_holds), 6))
     shift = sorted(excesses)[rank - 1]

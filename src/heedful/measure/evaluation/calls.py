@@ -14,10 +14,9 @@ from heedful.hearing.baseline import Baseline
 from heedful.hearing.reading import judge, worded
 from heedful.hearing.second_listen import revised
 from heedful.measure.evaluation.conditions import WHOLE, Heard, Sample
-from heedful.measure.manifest import Clip
+from heedful.measure.manifest import CALM, Clip
 from heedful.records import Turn
 
-CALM = ("neutral", "ordinary")
 CALLS_A_SPEAKER = 10
 
 

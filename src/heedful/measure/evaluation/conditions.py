@@ -1,7 +1,7 @@
 """Hearing each clip of a manifest under each condition."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from heedful.hearing import second_listen
 from heedful.hearing.reading import Measured, measure
 from heedful.hearing.spectrum import trim
 from heedful.measure.evaluation.rooms import LIVE, Room
-from heedful.measure.manifest import Clip
+from heedful.measure.manifest import CALM, Clip, read_audio
 from heedful.records import RATE, Floats
 from heedful.workers import cores
 
@@ -58,22 +58,22 @@ def load_noises(folder: Path) -> list[Floats]:
 
 def hear_all(
     clips: list[Clip],
-    conditions: Iterable[str],
+    conditions: Collection[str],
     noises: list[Floats],
     on_error: Callable[[AudioError, Path], None],
     room: Room | None = None,
     deep: bool = False,
 ) -> Iterator[list[Sample]]:
-    """A list a clip, using every core."""
+    """One list for each clip. It uses every core."""
     carriers = [clip for clip in clips if clip.label == "ordinary" and " " in clip.text]
-    carriers = carriers or [clip for clip in clips if clip.label in ("ordinary", "neutral")]
+    carriers = carriers or [clip for clip in clips if clip.label in CALM]
 
     def hear(clip: Clip) -> list[Sample]:
         random = np.random.default_rng(zlib.crc32(clip.path.name.encode()))
         try:
             versions = [(clip, load(Recording(clip.path)))]
             if clip.label == "sob" and carriers:
-                speech = load(Recording(carriers[random.integers(len(carriers))].path))
+                speech = read_audio(carriers[random.integers(len(carriers))].path)
                 versions.append((replace(clip, label=SOB_IN_SPEECH), _inside(speech, versions[0][1])))
         except AudioError as error:
             on_error(error, clip.path)

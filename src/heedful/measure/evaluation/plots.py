@@ -24,13 +24,21 @@ def _grid(rows: int, columns: int, width: float = 3.8, height: float = 3.6) -> t
     return figure, list(figure.subplots(rows, columns, squeeze=False).ravel())
 
 
+def _each(field: str, scores: list[Score]) -> list[str]:
+    return list(dict.fromkeys(getattr(score, field) for score in scores))
+
+
 def _confusion(scores: list[Score]) -> Figure | None:
     if not (shown := [score for score in scores if score.confusion]):
         return None
-    corpora = len({score.corpus for score in shown})
-    figure, panels = _grid(corpora, len(shown) // corpora)
-    for axes, score in zip(panels, shown, strict=True):
+    corpora, conditions = _each("corpus", shown), _each("condition", shown)
+    figure, panels = _grid(len(corpora), len(conditions))
+    for axes in panels:
+        axes.set_axis_off()  # a corpus may lack the clips that a condition needs
+    for score in shown:
         assert score.confusion
+        axes = panels[corpora.index(score.corpus) * len(conditions) + conditions.index(score.condition)]
+        axes.set_axis_on()
         counts = np.array([list(row.values()) for row in score.confusion.values()])
         shares = counts / counts.sum(axis=1, keepdims=True)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -47,7 +55,7 @@ def _confusion(scores: list[Score]) -> Figure | None:
 
 
 def _calibration(scores: list[Score]) -> Figure | None:
-    if not (corpora := list(dict.fromkeys(score.corpus for score in scores if score.bins))):
+    if not (corpora := _each("corpus", [score for score in scores if score.bins])):
         return None
     figure, panels = _grid(1, len(corpora))
     for axes, corpus in zip(panels, corpora, strict=True):
@@ -70,9 +78,7 @@ def _holds(scores: list[Score]) -> Figure | None:
     if not shown:
         return None
     rows = list(dict.fromkeys(map(_caller, shown)))
-    policies, conditions = (
-        list(dict.fromkeys(getattr(s, key) for s in shown)) for key in ("policy", "condition")
-    )
+    policies, conditions = _each("policy", shown), _each("condition", shown)
     figure, panels = _grid(1, len(policies), width=4.6, height=1.4 + 0.34 * len(rows))
     for axes, policy in zip(panels, policies, strict=True):
         for index, condition in enumerate(conditions):

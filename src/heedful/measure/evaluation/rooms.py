@@ -1,18 +1,15 @@
 """A clip as one live turn of a real call: with something behind it or after it, down a telephone line."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from heedful.audio import degrade, faults
-from heedful.audio.channels import load
-from heedful.audio.decode import Recording
 from heedful.errors import DataError
 from heedful.hearing.spectrum import trim
 from heedful.measure import sounds
-from heedful.measure.manifest import Clip
+from heedful.measure.manifest import CALM, Clip, read_audio
 from heedful.records import RATE, Floats
 
 LIVE = ("live", "talk", "tail", "tones", "clipped", "dog", "baby", "voice-over", "voice-after")
@@ -26,15 +23,15 @@ _PAUSE, _GAP = np.zeros(RATE, np.float32), np.zeros(round(0.3 * RATE), np.float3
 class Room:
     """Other people's talk, and each caller's own calm sentences, come from the manifest's other clips."""
 
-    calm: dict[tuple[str, str], list[Clip]] = field(default_factory=lambda: defaultdict(list))
+    calm: dict[tuple[str, str], list[Clip]] = field(default_factory=dict)
     household: dict[str, list[Path]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, clips: list[Clip], folder: Path | None) -> "Room":
         room = cls()
         for clip in clips:
-            if clip.label in ("neutral", "ordinary"):
-                room.calm[clip.corpus, clip.speaker].append(clip)
+            if clip.label in CALM:
+                room.calm.setdefault((clip.corpus, clip.speaker), []).append(clip)
         if folder:
             if not folder.is_dir():
                 raise DataError(f"{folder}: not a folder")
@@ -50,7 +47,8 @@ class Room:
         """None if the manifest or the folder has nothing to make this condition from."""
         speech, after, behind, down_db = trim(samples), [], [], 0
         if condition == "tail":
-            if not (own := [each.path for each in self.calm[clip.corpus, clip.speaker] if each is not clip]):
+            own = [each.path for each in self.calm.get((clip.corpus, clip.speaker), ()) if each is not clip]
+            if not own:
                 return None
             calm = _drawn(own, random)
             after = [_GAP, calm * (speech.std() / calm.std())]
@@ -73,10 +71,8 @@ class Room:
         elif condition != "live":
             if not (files := self._others(clip) if condition == "talk" else self.household.get(condition)):
                 return None
-            behind, down_db = (
-                [_drawn(files, random) for _ in range(4)],
-                TALK_DB if condition == "talk" else HOUSEHOLD_DB,
-            )
+            behind = [_drawn(files, random) for _ in range(4)]
+            down_db = TALK_DB if condition == "talk" else HOUSEHOLD_DB
         stream = np.concatenate([_PAUSE, speech, *after, _PAUSE, _PAUSE])
         if behind:
             background = np.concatenate([each / each.std() for each in behind]).take(
@@ -90,4 +86,4 @@ class Room:
 
 
 def _drawn(files: list[Path], random: np.random.Generator) -> Floats:
-    return trim(load(Recording(files[random.integers(len(files))]), channel=0))
+    return trim(read_audio(files[random.integers(len(files))], channel=0))

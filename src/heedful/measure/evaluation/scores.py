@@ -8,11 +8,11 @@ import numpy as np
 
 from heedful.guard.policy import Policy
 from heedful.measure import intervals
-from heedful.measure.evaluation.calls import CALM, Outcome, after_calm_turns, ordinary_calls, play
+from heedful.measure.evaluation.calls import Outcome, after_calm_turns, ordinary_calls, play
 from heedful.measure.evaluation.conditions import CONDITIONS, Sample
 from heedful.measure.evaluation.rooms import LIVE
 from heedful.measure.intervals import Estimate
-from heedful.measure.manifest import GROUPS
+from heedful.measure.manifest import CALM, GROUPS
 from heedful.records import CUES, EMOTIONS, Record
 
 CALL_LENGTHS = (1, 8, 30)
