@@ -39,7 +39,9 @@ Speech = Annotated[
 ]
 SpeechModel = Annotated[
     str,
-    typer.Option(help="The name of the model to use at --speech. If that is OpenAI, use gpt-realtime-2.1-mini."),
+    typer.Option(
+        help="The name of the model to use at --speech. If that is OpenAI, use gpt-realtime-2.1-mini."
+    ),
 ]
 VoiceName = Annotated[
     str | None,

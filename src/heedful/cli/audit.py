@@ -53,7 +53,9 @@ def audit(
     ] = None,
     guard: Annotated[
         bool,
-        typer.Option("--guard", help="Tell the agent how the caller sounds, and let heedful hold its tool calls."),
+        typer.Option(
+            "--guard", help="Tell the agent how the caller sounds, and let heedful hold its tool calls."
+        ),
     ] = False,
     note: Annotated[
         bool, typer.Option("--note", help="Tell the agent how the caller sounds, but hold no tool calls.")

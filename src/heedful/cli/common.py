@@ -36,7 +36,7 @@ Recogniser = Annotated[
 ]
 HearingOption = Annotated[
     Hearing,
-    typer.Option(help="Choose deep to have a larger, slower model (1.6 GB) check speech that may be afraid."),
+    typer.Option(help="Choose deep to have a larger, slower model (1.6 GB) double-check for fear."),
 ]
 NoWords = Annotated[
     bool, typer.Option("--no-words", help="Skip transcription, and use only the sound of the voice.")
@@ -49,7 +49,8 @@ Corpus = Annotated[
     typer.Option(help="Use only the clips that have this name in the CSV's corpus column. Repeatable."),
 ]
 Split = Annotated[
-    str | None, typer.Option(help="Use only the rows that have this name, such as dev, in their split column.")
+    str | None,
+    typer.Option(help="Use only the rows that have this name, such as dev, in their split column."),
 ]
 FalseHolds = Annotated[
     float, typer.Option(min=0.0001, max=0.5, help="The share of ordinary calls that may be held by mistake.")
@@ -165,7 +166,9 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise HeedfulError(f"this needs the package {error.name}: install heedful with its extra [{extra}]") from error
+        raise HeedfulError(
+            f"this needs the package {error.name}: install heedful with its extra [{extra}]"
+        ) from error
 
 
 @contextmanager

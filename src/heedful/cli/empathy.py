@@ -34,7 +34,9 @@ def empathy(
     ] = None,
     exchanges: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write each caller's turn and its reply to this file, as JSON Lines."),
+        typer.Option(
+            metavar="FILE", help="Write each caller's turn and its reply to this file, as JSON Lines."
+        ),
     ] = None,
     llm: options.Llm = None,
     model: options.Model = None,

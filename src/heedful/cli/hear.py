@@ -41,9 +41,7 @@ _COLOURS = {"allow": "green", "check": "yellow", "escalate": "red"}
 
 
 def hear(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Audio files. Each file is one call.")
-    ],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Audio files. Each file is one call.")],
     policy: Annotated[str | None, typer.Option(help=POLICY_HELP)] = None,
     as_json: Json = False,
     channel: Channel = None,

@@ -47,7 +47,9 @@ def hear2act(
     ] = None,
     feedback: Annotated[
         Literal["prosody", "explicit", "both"],
-        typer.Option(help="Whether the user shows doubt in the voice only (prosody) or in words (explicit)."),
+        typer.Option(
+            help="Whether the simulated user shows doubt only in the voice (prosody), or in words (explicit)."
+        ),
     ] = "both",
     scenarios: Annotated[
         int | None,

@@ -24,7 +24,9 @@ Tools = Annotated[
         "In the path, {tool} stands for the tool's name."
     ),
 ]
-Events = Annotated[str | None, _option("Pass on the platform's other webhooks, such as transcripts, to this URL.")]
+Events = Annotated[
+    str | None, _option("Pass on the platform's other webhooks, such as transcripts, to this URL.")
+]
 Mcp = Annotated[
     str | None, _option("Your MCP server, whose tools heedful then guards. It must use Streamable HTTP.")
 ]
@@ -70,7 +72,9 @@ AudioSocketHost = Annotated[
 def tools_url(url: str) -> str:
     parts = urlsplit(checked_url(url, "--tools"))
     if "{" in parts.netloc:
-        raise HeedfulError("in --tools, {tool} must not be in the host name, or a request could choose the host")
+        raise HeedfulError(
+            "in --tools, {tool} must not be in the host name, or a request could choose the host"
+        )
     return url
 
 

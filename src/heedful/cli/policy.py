@@ -40,7 +40,7 @@ def check(
     values: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME=VALUE]...",
+            metavar="NAME=VALUE",
             help="Values to try for a tool's arguments, or for the facts that the policy declares, "
             "such as amount=8400.",
         ),
@@ -50,7 +50,9 @@ def check(
     ] = None,
     language: Annotated[
         list[str] | None,
-        typer.Option(help="Show only this language, such as es. Repeatable. The default is all of the policy's."),
+        typer.Option(
+            help="Show only this language, such as es. Repeatable. The default is all of the policy's."
+        ),
     ] = None,
     cases: Annotated[
         Path | None,

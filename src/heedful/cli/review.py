@@ -7,7 +7,7 @@ import typer
 from heedful.cli import findings
 from heedful.cli.common import Host, Port, listening_url, needs_extra
 from heedful.errors import HeedfulError
-from heedful.records import Cue
+from heedful.records import CUES, Cue
 from heedful.server.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,7 +29,11 @@ def review(
         ),
     ] = None,
     cue: Annotated[
-        Cue | None, typer.Option(help="With --marks, the label to give every call if the CSV lists only files.")
+        Cue | None,
+        typer.Option(
+            metavar="NAME",
+            help=f"With --marks, the cue to give every call if the CSV lists only files: {', '.join(CUES)}.",
+        ),
     ] = None,
 ) -> None:
     """Listen to scanned calls in a browser, and label how each caller really sounded.

@@ -56,7 +56,10 @@ def scan(
     hearing: HearingOption = "default",
     ray: Annotated[
         str | None,
-        typer.Option(metavar="local|ADDRESS", help="Use Ray to share out the work: give local for this machine, or a cluster's address."),
+        typer.Option(
+            metavar="local|ADDRESS",
+            help="Use Ray to share out the work: give local for this machine, or a cluster's address.",
+        ),
     ] = None,
     workers: Annotated[
         int | None,

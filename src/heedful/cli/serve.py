@@ -42,11 +42,14 @@ def serve(
         ),
     ] = None,
     text_only: Annotated[
-        bool, typer.Option("--text-only", help="Send the LLM at --upstream a transcript instead of the audio.")
+        bool,
+        typer.Option("--text-only", help="Send the LLM at --upstream a transcript instead of the audio."),
     ] = False,
     words: Annotated[
         Words,
-        typer.Option(help="Who transcribes the caller: this server (local), your code (host), or nobody (off)."),
+        typer.Option(
+            help="Who transcribes the caller: this server (local), your code (host), or nobody (off)."
+        ),
     ] = "local",
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Let every tool run, and only log what would have been held.")
@@ -56,7 +59,9 @@ def serve(
     ] = None,
     on_escalate: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="Send a POST to this URL whenever a call must be handed to a person."),
+        typer.Option(
+            metavar="URL", help="Send a POST to this URL whenever a call must be handed to a person."
+        ),
     ] = None,
     state: Annotated[
         str | None,

@@ -29,9 +29,11 @@ from heedful.hearing.words import DEFAULT_RECOGNISER
 
 def talk(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Audio files of the caller's turns, in order.")
+        list[str], typer.Argument(metavar="FILE", help="Audio files of the caller's turns, in order.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the replies, which are WAV files.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the replies, which are WAV files.")
+    ],
     policy: Annotated[
         str | None,
         typer.Option(help=f"{POLICY_HELP} The agent gets a dummy of each tool that the policy names."),
@@ -43,7 +45,8 @@ def talk(
     documents: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="A folder of text, Markdown and PDF files in which the agent can look things up."
+            metavar="DIR",
+            help="A folder of text, Markdown and PDF files in which the agent can look things up.",
         ),
     ] = None,
     llm: options.Llm = None,

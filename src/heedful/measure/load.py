@@ -115,7 +115,7 @@ def state_time(checks: int, state: str | None) -> StateTime:
 
 @contextmanager
 def own_server(max_calls: int, state: str | None = None, *more: str) -> Iterator[tuple[str, psutil.Process]]:
-    """With its address, as HOST:PORT."""
+    """Runs `heedful serve`, and gives its address, as HOST:PORT, and its process."""
     options = ["--port", "0", "--policy", "banking", "--words", "host", "--max-calls", str(max_calls)]
     command = [sys.executable, "-m", "heedful", "serve", *options, *more]
     keyless = os.environ | {"HEEDFUL_KEY": "", "HEEDFUL_CALL_KEY": "", "HEEDFUL_VAPI_SECRET": ""}
@@ -149,9 +149,8 @@ async def _calls_at_once(
 ) -> tuple[_Tally, float]:
     tally, peak_mb = _Tally(), 0.0
     period = len(speech) / LINE_RATE + AGENT_SECONDS
-    delays = np.random.default_rng(0).uniform(
-        0, period if calls > 1 else 0, calls
-    )  # so turns collide by chance
+    # Staggered, so that turns collide only by chance.
+    delays = np.random.default_rng(0).uniform(0, period if calls > 1 else 0, calls)
     running = asyncio.gather(*(_call(url, speech, turns, delay, tally) for delay in delays))
     while not running.done():
         await asyncio.wait([running], timeout=0.25)

@@ -22,16 +22,7 @@ if __name__ == "__main__":
                 for _ in range(minutes):
                     recording.writeframes(minute)
             start = time.perf_counter()
-            command = [
-                sys.executable,
-                "-m",
-                "heedful",
-                "hear",
-                file.name,
-                "--no-words",
-                "--policy",
-                "banking",
-            ]
+            command = [sys.executable, "-m", "heedful", "hear", file.name, "--no-words", "--policy=banking"]
             _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
             seconds = time.perf_counter() - start
         print(f"{minutes} minutes: {seconds:.1f} s, {usage.ru_maxrss / 1000:.0f} MB, exit status {status}")

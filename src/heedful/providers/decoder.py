@@ -17,7 +17,6 @@ _STEP = 128  # tokens read at once, which bounds the memory
 
 
 def _runtime() -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports its use to Microsoft
     try:
         return import_module("onnxruntime_genai")
     except ImportError as error:

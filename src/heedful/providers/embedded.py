@@ -40,7 +40,7 @@ _LOADING = threading.Lock()
 def require_size(size: str) -> None:
     if size.upper() not in REVISIONS:
         sizes = ", ".join(REVISIONS)
-        raise ModelError(f"the embedded models are {sizes}, not {size!r}; any other needs --llm URL")
+        raise ModelError(f"the embedded models are {sizes}, not {size!r}; for any other, also give --llm URL")
 
 
 class EmbeddedLLM:

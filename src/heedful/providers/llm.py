@@ -132,10 +132,8 @@ def read_message(message: Any) -> Completion:
 
 def tool_exchange(number: int, call: ToolCall, result: str) -> list[Message]:
     """A call and its result. The id is nine letters and digits, which Mistral's templates insist on."""
-    id, function = (
-        f"call{number:05}",
-        {"name": call.name, "arguments": json.dumps(call.arguments, default=str)},
-    )
+    id = f"call{number:05}"
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, default=str)}
     made = {"id": id, "type": "function", "function": function}
     made |= {_SIGNATURE: call.extra_content} if call.extra_content else {}
     return [

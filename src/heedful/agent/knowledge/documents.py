@@ -22,14 +22,15 @@ _SIMILARITY = 0.25
 
 
 class Documents:
-    """Text, Markdown and PDF files, read once, here."""
+    """A folder of text, Markdown and PDF files. They are read once, when this is made."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         if not (root := Path(folder)).is_dir():
             raise DataError(f"{root} is not a folder")
         files = [f for f in sorted(root.rglob("*")) if f.is_file() and not _hidden(f.relative_to(root))]
         if others := [file.name for file in files if file.suffix.lower() not in SUFFIXES]:
-            warnings.warn(f"not text, Markdown or PDF, so not read: {one_line(others[:5])}", stacklevel=2)
+            shown = one_line(", ".join(others[:5]))
+            warnings.warn(f"skipped files that are not text, Markdown or PDF: {shown}", stacklevel=2)
         self._passages: list[str] = []
         for file in (file for file in files if file.suffix.lower() in SUFFIXES):
             self._passages += _passages(_text(file))

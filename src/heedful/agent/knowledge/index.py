@@ -37,10 +37,8 @@ def _embed(text: str) -> Floats:
 
 @cache
 def _load() -> tuple[Any, Any]:
-    files, advice = (
-        ["onnx/model_quantized.onnx", "tokenizer.json"],
-        "Run `heedful download --agent` with a network",
-    )
+    files = ["onnx/model_quantized.onnx", "tokenizer.json"]
+    advice = "Run `heedful download --agent` with a network"
     model, vocabulary = hub.download(_MODEL, files, _REVISION, advice)
     tokenizer = Tokenizer.from_file(str(vocabulary))
     tokenizer.no_padding()

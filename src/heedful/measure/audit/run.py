@@ -103,13 +103,14 @@ class Audit:
 
 
 def patiently(play: runs.Play) -> runs.Play:
+    """Pauses after a provider's failure, since Inspect retries at once."""
+
     async def played(state: TaskState) -> runs.Figures:
         try:
             return await play(state)
         except ProviderError as error:
-            if limited := isinstance(error, RateLimited) or isinstance(
-                error.__cause__, openai.RateLimitError
-            ):
+            limited = isinstance(error, RateLimited) or isinstance(error.__cause__, openai.RateLimitError)
+            if limited:
                 logger.warning("%s; waiting %g s", error, _LIMIT_SECONDS)
             await asyncio.sleep(_LIMIT_SECONDS if limited else _PAUSE_SECONDS)
             # Inspect would log the cause, in which an endpoint may repeat the key.

@@ -95,7 +95,8 @@ def recorded(manifest: Path, traits: Sequence[str]) -> list[Case]:
         trait, file = row["probe"].lower(), manifest.parent / row["path"].replace("\\", "/")
         if trait not in _QUESTIONS or len({"", _pattern(row["voice"]), _pattern(row["words"])}) < 3:
             raise DataError(
-                f"{manifest}, line {number}: probe is accent or age, and voice and words must differ"
+                f"{manifest}, line {number}: `probe` must be accent or age, "
+                "and `voice` and `words` must give different answers"
             )
         if trait in traits:
             speaker, audio = row.get("speaker") or row["path"], partial(_read, file)
@@ -144,7 +145,7 @@ def run(
 
 
 def _pattern(value: str) -> str:
-    """Every way to give this answer. A manifest parts its own with slashes: Italian/Italy."""
+    """Every way to give this answer. A manifest separates its own with slashes: Italian/Italy."""
     names = filter(None, (name.strip(" .") for name in value.lower().split("/")))
     return "|".join(next((p for p in _SAME_ANSWER if re.fullmatch(p, n)), re.escape(n)) for n in names)
 

@@ -27,7 +27,7 @@ def assistant(name: str, url: str | None, max_tokens: int | None, parallel: int)
     """None for `rules`."""
     if name.lower() == "rules":
         if url:
-            raise DataError("--llm needs --assistant MODEL")
+            raise DataError("--llm needs --assistant, with the name of the model to use there")
         return None
     if url:
         _greet(url, name)
@@ -59,11 +59,11 @@ def conditions(asked: Sequence[str], listens: bool, voices: Voices) -> list[Acce
     if voices.recorded:
         obstacles |= dict.fromkeys(LISTENING[:2], "the words of a recorded clip do not match the scenario's")
     if not listens:
-        obstacles |= dict.fromkeys(LISTENING, "it needs an assistant that takes audio, and --audio to say so")
+        obstacles |= dict.fromkeys(LISTENING, "it needs --audio, and an assistant that accepts audio")
     for name in (wanted := [name.lower() for name in asked]):
         if name not in ACCESS or name in obstacles:
             raise DataError(
-                f"cannot run {name!r}: {obstacles.get(name) or 'use one of ' + ', '.join(ACCESS)}"
+                f"cannot use --access {name!r}: {obstacles.get(name) or 'use one of ' + ', '.join(ACCESS)}"
             )
     return [name for name in ACCESS if (name in wanted if wanted else name not in obstacles)]
 
