@@ -1,6 +1,6 @@
 """The first layers of a Whisper encoder as an ONNX graph, straight from OpenAI's checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,15 +19,16 @@ _FUSED = "com.microsoft"  # ONNX Runtime's own operators
 _HEAD_WIDTH = 64
 
 
-class _Graph:
-    def __init__(self, checkpoint: Any, quantisation: Quantisation) -> None:
-        self._checkpoint, self._quantisation = checkpoint, quantisation
-        self.width, self.bands, _ = self.weight("conv1.weight").shape
+class Graph:
+    """The parts of a transformer. Each method adds nodes, and gives the name of their output."""
+
+    def __init__(self, tensor: Callable[[str], np.ndarray], quantisation: Quantisation) -> None:
+        self._tensor, self._quantisation = tensor, quantisation
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
     def weight(self, name: str) -> np.ndarray:
-        return np.asarray(self._checkpoint.get_tensor(f"model.encoder.{name}"), np.float32)
+        return np.asarray(self._tensor(name), np.float32)
 
     def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
@@ -54,14 +55,34 @@ class _Graph:
         return self.op("Add", self.op("Mul", product, peak), bias)
 
     def linear(self, x: str, name: str) -> str:
-        bias = np.zeros(self.width, np.float32) if name.endswith("k_proj") else self.weight(f"{name}.bias")
-        return self.dense(x, self.weight(f"{name}.weight"), bias)
+        weight = self.weight(f"{name}.weight")
+        bias = np.zeros(len(weight), np.float32) if name.endswith("k_proj") else self.weight(f"{name}.bias")
+        return self.dense(x, weight, bias)
 
     def norm(self, x: str, name: str) -> str:
         return self.op("LayerNormalization", x, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"))
 
     def gelu(self, x: str) -> str:
         return self.op("Gelu", x, domain=_FUSED)
+
+    def attend(self, projections: Sequence[str], heads: int) -> str:
+        return self.op("MultiHeadAttention", *projections, num_heads=heads, domain=_FUSED)
+
+    def save(self, path: Path, given: onnx.ValueInfoProto, *outputs: onnx.ValueInfoProto) -> None:
+        """The weights go beside the graph, so that they are mapped and not copied."""
+        body = helper.make_graph(self.nodes, path.stem, [given], outputs, self.constants)
+        operators = [helper.make_opsetid("", 18), helper.make_opsetid(_FUSED, 1)]
+        model = helper.make_model(body, opset_imports=operators, ir_version=9)
+        weights = path.with_suffix(".data")
+        weights.unlink(missing_ok=True)  # to overwrite it would crash a process that has it mapped
+        weights.touch()  # onnx would make it private
+        onnx.save(model, path, save_as_external_data=True, location=weights.name)
+
+
+class _Whisper(Graph):
+    def __init__(self, checkpoint: Any, quantisation: Quantisation) -> None:
+        super().__init__(lambda name: checkpoint.get_tensor(f"model.encoder.{name}"), quantisation)
+        self.width, self.bands, _ = self.weight("conv1.weight").shape
 
     def every_other(self, x: str, first: int, last: int = 1 << 30) -> str:
         return self.op("Slice", x, *(np.array([value]) for value in (first, last, 1, 2)))
@@ -86,34 +107,24 @@ class _Graph:
     def layer(self, x: str, name: str) -> str:
         normed = self.norm(x, f"{name}.self_attn_layer_norm")
         projections = [self.linear(normed, f"{name}.self_attn.{part}_proj") for part in "qkv"]
-        attended = self.op(
-            "MultiHeadAttention", *projections, num_heads=self.width // _HEAD_WIDTH, domain=_FUSED
-        )
+        attended = self.attend(projections, self.width // _HEAD_WIDTH)
         x = self.op("Add", x, self.linear(attended, f"{name}.self_attn.out_proj"))
         hidden = self.gelu(self.linear(self.norm(x, f"{name}.final_layer_norm"), f"{name}.fc1"))
         return self.op("Add", x, self.linear(hidden, f"{name}.fc2"))
 
 
 def export(checkpoint: Path, layers: Sequence[int], quantisation: Quantisation, path: Path) -> None:
-    """The output is that of each of `layers`, counted from 1, side by side. The weights go beside `path`."""
+    """The output is that of each of `layers`, counted from 1, side by side."""
     with safe_open(checkpoint, "numpy") as tensors:
-        graph = _Graph(tensors, quantisation)
+        graph = _Whisper(tensors, quantisation)
         x, outputs = graph.stem(), []
         for index in range(max(layers)):
             x = graph.layer(x, f"layers.{index}")
             if index + 1 in layers:
                 outputs.append(graph.op("LayerNormalization", x, np.ones(graph.width, np.float32)))
     features = graph.op("Concat", *outputs, axis=2)
-    body = helper.make_graph(
-        graph.nodes,
-        "encoder",
-        [helper.make_tensor_value_info("mel", TensorProto.FLOAT, [1, graph.bands, "frames"])],
-        [helper.make_tensor_value_info(features, TensorProto.FLOAT, [1, "steps", None])],
-        graph.constants,
+    graph.save(
+        path,
+        helper.make_tensor_value_info("mel", TensorProto.FLOAT, [1, graph.bands, "frames"]),
+        helper.make_tensor_value_info(features, TensorProto.FLOAT, [1, "steps", None]),
     )
-    operators = [helper.make_opsetid("", 18), helper.make_opsetid(_FUSED, 1)]
-    model = helper.make_model(body, opset_imports=operators, ir_version=9)
-    weights = path.with_suffix(".data")
-    weights.unlink(missing_ok=True)  # to overwrite it would crash a process that has it mapped
-    weights.touch()  # onnx would make it private
-    onnx.save(model, path, save_as_external_data=True, location=weights.name)
