@@ -1,4 +1,4 @@
-"""The sound head: names each window as speech, a murmur, a sob, a laugh, a cough or noise."""
+"""The sound head: names each window as speech, a sob, or another of `SOUNDS`."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression

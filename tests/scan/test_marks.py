@@ -12,7 +12,7 @@ from heedful import DataError
 from heedful.scan import marks
 from heedful.scan.folder import Folder
 from heedful.scan.marks import DRAWN, GIVEN, Mark
-from heedful.scan.queue import Queue, sizes
+from heedful.scan.queue import Queue
 
 MANY = [
     f"{kind}{n}.wav" for kind, count in [("held", 30), ("near", 60), ("other", 300)] for n in range(count)
@@ -105,8 +105,8 @@ def test_marks_past_the_limit_are_refused(store, table, monkeypatch):
 
 def test_the_queue_takes_the_strata_in_shuffled_rounds_whatever_the_order_of_the_scan(tmp_path):
     store = made_scan(tmp_path, tmp_path / "out", [*MANY, "silent.wav"])
-    assert sizes(store, store.saved_scan()) == {"held": 30, "near": 60, "other": 300}
     names, queue = order(store), Queue(store)
+    assert queue.sizes() == {"held": 30, "near": 60, "other": 300}
     assert sorted(names) == sorted(MANY)
     rounds = Counter(tuple(queue[first + n].stratum for n in range(3)) for first in range(0, 90, 3))
     assert all(set(each) == {"held", "near", "other"} for each in rounds) and len(rounds) > 3
@@ -152,7 +152,7 @@ def test_a_spreadsheet_is_imported_and_rows_that_fit_nothing_are_named(store, ta
     assert done.stdout == "Marks saved in marks/given.jsonl: 3\n"
     assert [line.partition("marks.csv")[2] for line in done.stderr.splitlines()] == [
         ", line 7: other.wav could be any of 2 recordings",
-        ", line 8: lost.wav is no recording that was heard",
+        ", line 8: lost.wav matches no recording in the scan",
         ", line 9: the caller of held.wav is not speaking at 10 s",
         ", line 10: 52200 s is after the end of held.wav",
         ", line 11: b/other.wav is given no cue",
@@ -178,13 +178,13 @@ def test_lists_of_frauds_and_spans(store, table, rows, found):
         (["call,cue", "held,fear"], "no header with the columns file"),
         (["file", "held"], "line 2: there is no column named cue.*--cue"),
         (["file,cue", "held,fraud"], "line 2: 'fraud' is not a thing that can be heard.*--cue"),
-        (["file,cue", "held,fear", "near,feer"], "line 3: 'feer' is no cue; did you mean 'fear'"),
-        (["file,cue", ",fear"], "line 2: the file is empty"),
-        (["file,time,cue", "held,soon,fear"], "line 2: 'soon' is no time"),
+        (["file,cue", "held,fear", "near,feer"], "line 3: 'feer' is not a cue; did you mean 'fear'"),
+        (["file,cue", ",fear"], "line 2: the row names no file"),
+        (["file,time,cue", "held,soon,fear"], "line 2: 'soon' is not a time"),
         (["file;time;cue", "held;6,500;fear"], "line 2: the comma in '6,500'"),
-        (["file,timestamp,cue", "held,6,fear"], "call the column 'timestamp' time"),
+        (["file,timestamp,cue", "held,6,fear"], "rename the column 'timestamp' to 'time'"),
         (["file,start,end,cue", "held,7,6,fear"], "line 2: an end needs a start before it"),
-        (["file,cue", "lost,fear"], "no row marks a call of this scan; line 2: lost is no recording"),
+        (["file,cue", "lost,fear"], "no row marks a call of this scan; line 2: lost matches no recording"),
         (["file,cue"], "no row marks a call"),
     ],
 )

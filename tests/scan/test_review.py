@@ -150,7 +150,7 @@ def test_the_servers_rules_of_access_hold_and_only_the_scans_calls_are_played(st
         assert client.get("/progress", headers={"Host": "calls.example"}).status_code == 403
         assert client.post("/mark", json=mark | {"file": "x" * 40_000}).status_code == 413
         assert client.post("/mark", json=mark | {"cue": "joy"}).status_code == 422
-        assert "is no call of this scan" in client.get("/moment", params={"file": "../calm.wav"}).text
+        assert "is not a call in this scan" in client.get("/moment", params={"file": "../calm.wav"}).text
     assert not marked(store)
 
 

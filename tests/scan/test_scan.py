@@ -139,7 +139,7 @@ def test_a_turn_is_exactly_what_hear_gives_bad_files_are_named_and_actions_are_j
     assert "Heard 3 files" in done.stdout and "2 skipped as not audio" in done.stdout
 
     assert "2 of 4 actions were taken over a cue; 2 matched no call" in done.stdout
-    assert "other.wav is no recording" in done.stderr and "line 9" in done.stderr
+    assert "other.wav matches no recording" in done.stderr and "line 9" in done.stderr
     overridden = pd.read_csv(out / "overridden.csv")
     assert overridden.cues.str.contains("fear").all()
     assert overridden[["file", "tool", "would_be_held"]].values.tolist() == [
@@ -212,7 +212,7 @@ def test_an_output_of_another_model_or_of_no_scan_is_left_alone(archive, tmp_pat
     with pytest.raises(DataError, match=r"source and .*model"):
         scan(archive, out)
     (out / "scan.json").unlink()
-    with pytest.raises(DataError, match="no scan's output"):
+    with pytest.raises(DataError, match="not the output of a scan"):
         scan(archive, out, restart=True)
 
 
@@ -347,7 +347,8 @@ def test_without_a_policy_any_tool_is_held_and_a_name_must_fit_one_recording(arc
     done = [actions.Action(line, name, 8, "refund") for line, name in enumerate(names)]
     found = scan(archive, tmp_path / "out", worker.ANY_CUE, done)
     assert found.unmatched == [
-        "line 1: calm.wav could be any of 2 recordings (june/calm.wav, may/calm.wav): add its folder, or ./"
+        "line 1: calm.wav could be any of 2 recordings (june/calm.wav, may/calm.wav): "
+        "add its folder, or ./ if it is at the top of the archive"
     ]
     assert (found.overridden[0].file, found.overridden[0].would_be_held) == (ODD, True)
 

@@ -14,7 +14,7 @@ from heedful.audio.resample import NOTHING, Resampler
 from heedful.errors import AudioError
 from heedful.records import RATE, Audio, Floats
 
-MAX_TURN_SECONDS = 600
+MAX_TURN_SECONDS = 600  # of a turn that the host gives whole; the turn cutter's own are shorter
 LEAD_DB = 6  # a channel this far above the others carries its own sound, not an echo of theirs
 OWN_SPEECH_SECONDS = 0.25
 OWN_SPEECH_SHARE = 0.02  # of all speech, so that stray frames do not add up over hours

@@ -3,6 +3,7 @@
 import numpy as np
 
 from heedful.audio.degrade import LINE_RATE
+from heedful.audio.encode import pcm16
 from heedful.audio.raw import g711_table
 from heedful.audio.resample import resample
 from heedful.records import RATE, Floats
@@ -26,24 +27,21 @@ def clipped(samples: Floats, gain_db: float) -> Floats:
 
 def pcm_as_mulaw(samples: Floats) -> Floats:
     """16-bit samples, sent down a stream that was declared as mu-law."""
-    codes = np.frombuffer(_pcm(resample(samples, RATE, LINE_RATE)), np.uint8)
+    codes = np.frombuffer(pcm16(resample(samples, RATE, LINE_RATE)), np.uint8)
     return resample((g711_table("mulaw")[codes] / 32768).astype(np.float32), LINE_RATE)
 
 
 def mulaw_as_pcm(samples: Floats) -> Floats:
+    """Mu-law bytes, sent down a stream that was declared as 16-bit."""
     table = g711_table("mulaw")
     order = np.argsort(table)
-    nearest = np.searchsorted(table[order], np.frombuffer(_pcm(resample(samples, RATE, LINE_RATE)), "<i2"))
+    nearest = np.searchsorted(table[order], np.frombuffer(pcm16(resample(samples, RATE, LINE_RATE)), "<i2"))
     return resample(_from_pcm(order[nearest.clip(max=255)].astype(np.uint8).tobytes()), LINE_RATE)
 
 
 def slipped_byte(samples: Floats, rate: int = RATE) -> Floats:
     """16-bit samples at `rate`, read from the second byte on."""
-    return resample(_from_pcm(_pcm(resample(samples, RATE, rate))[1:]), rate)
-
-
-def _pcm(samples: Floats) -> bytes:
-    return (samples.clip(-1, 1) * 32767).astype("<i2").tobytes()
+    return resample(_from_pcm(pcm16(resample(samples, RATE, rate))[1:]), rate)
 
 
 def _from_pcm(data: bytes) -> Floats:

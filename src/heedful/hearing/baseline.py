@@ -45,7 +45,7 @@ class Baseline(BaseModel):
         self.voiceprints = sorted(kept, key=lambda each: -each.seconds)[:MAX_VOICEPRINTS]
 
     def voices(self, heads: Heads) -> list[Voiceprint]:
-        """None until enough has been heard to tell the caller by."""
+        """Empty until enough has been heard to tell the caller by."""
         enough = sum(each.seconds for each in self.voiceprints) >= PHRASE_SECONDS
         return self.voiceprints if enough and self.model == heads.version else []
 
@@ -65,6 +65,7 @@ class Baseline(BaseModel):
         return float(np.log((float(np.median(self.pitch_ranges)) + 1) / (pitch_range + 1)))
 
     def _keep_to(self, heads: Heads) -> None:
+        """Forget what another voice model made."""
         if self.model != heads.version:
             self.model, self.offsets, self.voiceprints = heads.version, [], []
 

@@ -24,7 +24,7 @@ class Said(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    caller: str  # none is both fitted and tested on
+    caller: str  # a caller's examples all go into one fold
     label: Label
     said: list[Said]  # the marked turn, or the strongest turns of a marked call, in their order
     weight: float = 1.0  # how many calls it stands for

@@ -7,15 +7,14 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from heedful.errors import AudioError, DataError
 from heedful.hearing.reading import measure
 from heedful.learn.examples import Example, Label, Said
 from heedful.records import Cue
-from heedful.scan import queue
 from heedful.scan.marks import Mark
+from heedful.scan.queue import Queue
 from heedful.scan.recordings import moments
 from heedful.scan.store import Store
 from heedful.scan.worker import Scan
@@ -43,7 +42,7 @@ def jobs(
 ) -> list[Callable[[], list[Example]]]:
     """One for each file with a mark that is "none" or one of the cues."""
     marks = [*marks, *_presumed(store, marks)]
-    turns, weights = _turns(store, {mark.file for mark in marks}), _weights(store, scan, marks)
+    turns, weights = _turns(store, {mark.file for mark in marks}), _weights(Queue(store), marks)
     with_cue = {mark.file for mark in marks if mark.cue not in ("none", "unsure")}
     marks = [mark for mark in marks if mark.cue in (*cues, "none")]
     most = max(_TURNS_IN_ALL // max(len(marks), 1), _TURNS_AT_LEAST)
@@ -62,9 +61,9 @@ def jobs(
     return [partial(_hear, scan, file, own) for file, own in wanted.items()]
 
 
-def _weights(store: Store, scan: Scan, marks: Sequence[Mark]) -> dict[str, float]:
+def _weights(queue: Queue, marks: Sequence[Mark]) -> dict[str, float]:
     """The queue draws as many held calls as others, though far fewer are held. This undoes that."""
-    sizes, counts = queue.sizes(store, scan), Counter(mark.stratum for mark in marks if mark.cue != "unsure")
+    sizes, counts = queue.sizes(), Counter(mark.stratum for mark in marks if mark.cue != "unsure")
     drawn = {
         str(stratum): max(size / counts[stratum], 1) for stratum, size in sizes.items() if counts[stratum]
     }
@@ -72,15 +71,14 @@ def _weights(store: Store, scan: Scan, marks: Sequence[Mark]) -> dict[str, float
         warnings.warn(
             f"the figures leave out {unseen:,} calls, since no call in their stratum is marked", stacklevel=1
         )
-    calls = queue.Queue(store)
-    now = {mark: calls.find(mark.file) for mark in marks if mark.stratum != "given"}
+    now = {mark: queue.find(mark.file) for mark in marks if mark.stratum != "given"}
     if moved := sum(bool(call and call.stratum != mark.stratum) for mark, call in now.items()):
         warnings.warn(f"{moved} marks were drawn from an earlier scan, so the rates may be off", stacklevel=1)
     return drawn | {"given": 1.0}
 
 
 def _presumed(store: Store, marks: Sequence[Mark]) -> list[Mark]:
-    """A list of frauds names no ordinary call. Most of the others are."""
+    """A list of frauds names no ordinary call, so a sample of the calls that are not on it stands in."""
     if any(mark.cue == "none" or mark.stratum != "given" for mark in marks):
         return []
     files: set[str] = set()
@@ -94,10 +92,9 @@ def _presumed(store: Store, marks: Sequence[Mark]) -> list[Mark]:
 
 
 def _turns(store: Store, files: Collection[str]) -> dict[str, list[_Turn]]:
-    turns, names = defaultdict(list), pa.array(files, pa.string())
+    turns = defaultdict(list)
     for part in store.parts():
-        rows = store.read("turns", part, ["file", *_Turn._fields])
-        for row in rows.filter(pc.is_in(rows["file"], names)).to_pylist():
+        for row in store.read("turns", part, ["file", *_Turn._fields], files).to_pylist():
             if row["end"] > row["start"]:
                 turns[row.pop("file")].append(_Turn(**row))
     return turns

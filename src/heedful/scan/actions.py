@@ -10,9 +10,9 @@ from heedful.csvfile import read_table
 from heedful.errors import DataError, did_you_mean
 from heedful.guard.policy import Policy
 from heedful.scan.naming import fitting, parse_time, require_clear_commas
-from heedful.scan.replay import ANY_ACTION, Moment, Replay, stored_turns
+from heedful.scan.replay import Moment, Replay, stored_turns
 from heedful.scan.store import Store
-from heedful.scan.worker import ANY_CUE, Row
+from heedful.scan.worker import ANY_ACTION, ANY_CUE, Row
 
 ALWAYS_LISTED = ("fear", "distress", "reluctance")
 
@@ -69,14 +69,11 @@ class Joined:
 def read(path: Path) -> list[Action]:
     actions, times = [], []
     for line, row in read_table(path, ("file", "time", "tool")):
+        where = f"{path}, line {line}"
         if not (row["file"] and row["tool"]):
-            raise DataError(f"{path}, line {line}: the file or the tool is empty")
-        if (time := parse_time(row["time"])) is None:
-            raise DataError(
-                f"{path}, line {line}: {row['time']!r} is no time into a recording, like 83.5 or 1:23"
-            )
+            raise DataError(f"{where}: the row must name both a file and a tool")
         times.append((line, row["time"]))
-        actions.append(Action(line, row["file"], time, row["tool"]))
+        actions.append(Action(line, row["file"], parse_time(row["time"], where), row["tool"]))
     require_clear_commas(path, times)
     return actions
 
@@ -105,9 +102,10 @@ def join(actions: list[Action], store: Store, policy: Policy, broken: Iterable[s
 def _mismatch(action: Action, fits: list[Row]) -> str | None:
     if len(fits) > 1:
         names = ", ".join(sorted(call["file"] for call in fits[:_NAMED])) + ", ..." * (len(fits) > _NAMED)
-        return f"{action.file} could be any of {len(fits)} recordings ({names}): add its folder, or ./"
+        fix = "add its folder, or ./ if it is at the top of the archive"
+        return f"{action.file} could be any of {len(fits)} recordings ({names}): {fix}"
     if not fits:
-        return f"{action.file} is no recording that was heard"
+        return f"{action.file} matches no recording in the scan"
     if fits[0]["part"] is None:
         return f"{action.file} could not be heard"
     if action.time > fits[0]["end"] + _LATE_SECONDS:

@@ -1,7 +1,9 @@
 """A folder, on this machine or in an object store."""
 
+import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import pyarrow as pa
+from filelock import BaseFileLock, FileLock
 from pyarrow import fs
 
 from heedful.errors import DataError, one_line
@@ -115,10 +118,17 @@ class Folder:
             with self.explained("remove", name):
                 self.files.delete_file(self.path(name))
 
+    def lock(self, purpose: str, wait_seconds: float) -> BaseFileLock:
+        """It keeps out only the processes of this machine."""
+        digest = hashlib.sha256(self.root.encode()).hexdigest()[:16]
+        return FileLock(Path(tempfile.gettempdir(), f"heedful-{purpose}-{digest}.lock"), wait_seconds)
+
     @contextmanager
-    def explained(self, verb: str, name: str = "") -> Iterator[None]:
+    def explained(self, verb: str, name: str = "", advice: str = "") -> Iterator[None]:
         try:
             yield
         except (OSError, UnicodeError, pa.ArrowException) as error:
             where = f"{name} in {self.address}" if name else self.address
-            raise DataError(f"cannot {verb} {where}: {one_line(error)[:300]}") from error
+            cause = one_line(error)[:300]
+            why = f"{cause.rstrip('.')}. {advice}" if advice else cause
+            raise DataError(f"cannot {verb} {where}: {why}") from error

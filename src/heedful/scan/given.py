@@ -6,9 +6,6 @@ from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from heedful.csvfile import read_table
 from heedful.errors import DataError, did_you_mean, one_line
 from heedful.records import CUES
@@ -62,11 +59,15 @@ def read(path: Path, store: Store, cue: str | None, most: int) -> list[Row]:
 
 def _parsed(row: dict[str, str], cue: str | None, where: str) -> Row:
     if not row["file"]:
-        raise DataError(f"{where}: the file is empty")
+        raise DataError(f"{where}: the row names no file")
     # Or a column such as "timestamp" would be passed over, and its rows taken for whole calls.
     if not row.keys() & _TIMES and (odd := [name for name in row if re.search(r"time|start|second", name)]):
-        raise DataError(f"{where}: call the column {odd[0]!r} time if it is into the call, or else remove it")
-    start, end = _seconds(row.get("start") or row.get("time"), where), _seconds(row.get("end"), where)
+        raise DataError(
+            f"{where}: rename the column {odd[0]!r} to 'time' if it counts from the start of the call. "
+            "Otherwise remove it"
+        )
+    typed = row.get("start") or row.get("time"), row.get("end")
+    start, end = (parse_time(text, where) if text else None for text in typed)
     if end is not None and (start is None or end <= start):
         raise DataError(f"{where}: an end needs a start before it")
     return {"file": row["file"], "start": start, "end": end, "cue": _label(row, cue, where)}
@@ -83,14 +84,8 @@ def _label(row: dict[str, str], cue: str | None, where: str) -> str | None:
         return cue
     if typed and word not in _LABELS:
         fix = did_you_mean(word, _LABELS) or f"; use one of {', '.join(CUES)}, none or unsure"
-        raise DataError(f"{where}: {typed!r} is no cue{fix}")
+        raise DataError(f"{where}: {typed!r} is not a cue{fix}")
     return _LABELS.get(word)
-
-
-def _seconds(text: str | None, where: str) -> float | None:
-    if text and parse_time(text) is None:
-        raise DataError(f"{where}: {text!r} is no time into a recording, like 83.5 or 1:23")
-    return parse_time(text or "")
 
 
 def _turns(store: Store, calls: list[Row]) -> dict[str, list[Row]]:
@@ -98,8 +93,7 @@ def _turns(store: Store, calls: list[Row]) -> dict[str, list[Row]]:
     for call in calls:
         files[call["part"]].add(call["file"])
     for part, own in files.items():
-        table = store.read("turns", part, ["file", "start", "end"])
-        for turn in table.filter(pc.is_in(table["file"], pa.array(own))).to_pylist():
+        for turn in store.read("turns", part, ["file", "start", "end"], own).to_pylist():
             turns[turn["file"]].append(turn)
     return turns
 
@@ -109,7 +103,7 @@ def _fitted(row: Row, calls: list[Row], turns: dict[str, list[Row]]) -> Row:
     if row["cue"] is None:
         raise DataError(f"{name} is given no cue")
     if len(calls) != 1:
-        why = f"could be any of {len(calls)} recordings" if calls else "is no recording that was heard"
+        why = f"could be any of {len(calls)} recordings" if calls else "matches no recording in the scan"
         raise DataError(f"{name} {why}")
     row, length = row | {"file": calls[0]["file"]}, calls[0]["end"]
     if start is None:

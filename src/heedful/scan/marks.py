@@ -4,15 +4,12 @@ A mark names a file and a time, never a row, so it outlives the turn that it was
 """
 
 import codecs
-import hashlib
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, Self
 
-from filelock import FileLock
 from pydantic import NonNegativeFloat, ValidationError, model_validator
 
 from heedful.errors import DataError, explain
@@ -89,9 +86,8 @@ def remove(out: Folder, name: str, file: str, start: float | None) -> None:
 
 @contextmanager
 def _editing(out: Folder, name: str) -> Iterator[list[Mark]]:
-    """The file is written again whole, as a store cannot append. Writers on other machines are not seen."""
-    lock = f"heedful-marks-{hashlib.sha256(out.root.encode()).hexdigest()[:16]}.lock"
-    with out.explained("lock", name), FileLock(Path(tempfile.gettempdir(), lock), _LOCK_SECONDS):
+    """The file is written again whole, as an object store cannot append."""
+    with out.explained("lock", name), out.lock("marks", _LOCK_SECONDS):
         marks = read(out, [name])
         yield marks
         out.write(name, "".join(f"{mark.model_dump_json()}\n" for mark in marks).encode())

@@ -13,10 +13,10 @@ _TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{1,6}(?:[.,]\d+)?) ?s?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d?,\d{3}")
 
 
-def parse_time(text: str) -> float | None:
-    """Seconds, from 83.5, 83,5, 1:23 or 0:01:23. None for anything else."""
+def parse_time(text: str, where: str) -> float:
+    """Seconds, from 83.5, 83,5, 1:23 or 0:01:23."""
     if not (match := _TIME.fullmatch(text)):
-        return None
+        raise DataError(f"{where}: {text!r} is not a time from the start of the call, like 83.5 or 1:23")
     hours, minutes, seconds = (float((part or "0").replace(",", ".")) for part in match.groups())
     return 3600 * hours + 60 * minutes + seconds
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from heedful.scan.folder import Source
 from heedful.scan.marks import Mark, Stratum
 from heedful.scan.store import SCHEMAS, Store
-from heedful.scan.worker import Scan
 
 STRATA: tuple[Stratum, ...] = get_args(Stratum)
 NEAR = 0.25  # a call's concern: half way to a threshold
@@ -31,12 +30,6 @@ class Drawn(NamedTuple):
     part: str
 
 
-def sizes(store: Store, scan: Scan) -> dict[Stratum, int]:
-    """How many calls each stratum holds. A call with no turn is in none."""
-    counts = np.bincount(_strata(_calls(store)), minlength=len(STRATA))
-    return dict(zip(STRATA, counts.tolist(), strict=True))
-
-
 class Queue:
     def __init__(self, store: Store) -> None:
         calls = _calls(store)
@@ -51,6 +44,10 @@ class Queue:
         [call] = self._calls.slice(place, 1).to_pylist()
         source = Source(call["file"], call["size"], call["modified"])
         return Drawn(source, call["moment"], STRATA[self._strata[place]], call["part"])
+
+    def sizes(self) -> dict[Stratum, int]:
+        """How many calls each stratum holds. A call with no turn is in none."""
+        return dict(zip(STRATA, np.bincount(self._strata, minlength=len(STRATA)).tolist(), strict=True))
 
     def find(self, file: str) -> Drawn | None:
         place = pc.index(self._calls["file"], file).as_py()

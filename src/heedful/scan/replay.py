@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from heedful.guard.events import Checked, Heard
@@ -13,9 +12,7 @@ from heedful.guard.policy import Policy
 from heedful.guard.rules import Guard
 from heedful.records import CUES, Reading, Verdict
 from heedful.scan.store import Store
-from heedful.scan.worker import ANY_CUE, Row, Scan
-
-ANY_ACTION = next(iter(ANY_CUE.tools))
+from heedful.scan.worker import ANY_ACTION, ANY_CUE, Row, Scan
 
 _COLUMNS = ("file", "start", "end", "state", "flags", "text", "description", "prosody", "background", *CUES)
 _WORDLESS = description(Reading(start=0, end=0, emotions={"sad": 1}), [])  # how a row tells a sob from speech
@@ -70,8 +67,7 @@ def stored_turns(
 ) -> dict[str, list[Row]]:
     turns = defaultdict(list)
     if files:
-        table = store.read("turns", part, _COLUMNS)
-        table = table.filter(pc.is_in(table["file"], pa.array(files)))
+        table = store.read("turns", part, _COLUMNS, files)
         for turn in (table if where is None else table.filter(where)).to_pylist():
             turns[turn["file"]].append(turn)
     return turns

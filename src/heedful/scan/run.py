@@ -1,15 +1,13 @@
 """A whole scan, from listing the archive to writing the report."""
 
-import hashlib
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pyarrow import fs
 
 from heedful.errors import DataError
@@ -54,7 +52,7 @@ def run(
     if out.is_local and out.info("").type == fs.FileType.File:
         raise DataError(f"--out must be a folder, and {out.address} is a file")
     if source.root == out.root:
-        raise DataError("--out must be another folder than the archive")
+        raise DataError("--out must be a different folder from the archive")
     if scan.recogniser:
         words.require_language(scan.recogniser, scan.language)  # fetched once here, and not by every worker
     with _alone(out), tempfile.TemporaryFile("w+") as scratch:
@@ -102,10 +100,9 @@ def _skipped(plan: Plan, tally: Tally) -> Iterator[tuple[str, str]]:
 
 @contextmanager
 def _alone(out: Folder) -> Iterator[None]:
-    """Two scans into one output would each hear everything. Only those on this machine can be seen."""
-    name = f"heedful-scan-{hashlib.sha256(out.root.encode()).hexdigest()[:16]}.lock"
+    """Two scans into one output would each hear everything."""
     try:
-        with FileLock(Path(tempfile.gettempdir(), name), timeout=0):
+        with out.lock("scan", wait_seconds=0):
             yield
     except Timeout:
         raise DataError(f"another scan is writing to {out.address}") from None

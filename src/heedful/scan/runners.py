@@ -40,7 +40,7 @@ def unless_all_crash(results: Results) -> Results:
         yield done
         crashes = crashes + len(done) if all(each.error == _CRASHED for each in done) else 0
         if crashes >= _MAX_CRASHES:
-            raise HeedfulError(f"{crashes} files in a row crashed a worker: is there memory for even one?")
+            raise HeedfulError(f"{crashes} files in a row crashed a worker, which may be out of memory")
 
 
 def _until_a_death(

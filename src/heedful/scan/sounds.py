@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-import pyarrow.compute as pc
 from pyarrow import fs
 
 from heedful.audio.encode import web_audio
@@ -54,10 +53,10 @@ class Sounds:
     def _read(self, source: Folder, own: list[Moment]) -> list[Floats]:
         """Another recording's audio under this one's cues would mislead."""
         part, file = own[0].part, own[0].file
-        calls = self._store.read("calls", part, ["file", "size"])
+        calls = self._store.read("calls", part, ["file", "size"], [file])
         if (found := source.info(file)).type == fs.FileType.NotFound:
             raise DataError("it is no longer in the archive")
-        if [found.size] == calls["size"].filter(pc.equal(calls["file"], file)).to_pylist():
+        if [found.size] == calls["size"].to_pylist():
             clips = moments(self._scan.source, file, self._scan.channel, [(m.start, m.end) for m in own])
             if all(map(len, clips)):
                 return clips

@@ -64,7 +64,7 @@ def same_cues(one: Policy, other: Policy) -> bool:
 
 
 def _added(saved: Scan, scan: Scan) -> list[str]:
-    """The options that may be added to a scan, and are."""
+    """The options that `scan` adds to `saved`, of those that need no restart."""
     return [
         name
         for name in ("channel", "mixed")
@@ -77,12 +77,10 @@ class Store:
         self.folder = folder
 
     def saved_scan(self) -> Scan | None:
+        if not self.folder.exists("scan.json"):
+            return None
         try:
-            return (
-                Scan.model_validate_json(self.folder.read("scan.json"))
-                if self.folder.exists("scan.json")
-                else None
-            )
+            return Scan.model_validate_json(self.folder.read("scan.json"))
         except ValidationError as error:
             raise DataError(f"{self.folder.address}: scan.json cannot be read: {explain(error)}") from error
 
@@ -91,7 +89,7 @@ class Store:
         folder, saved = self.folder, self.saved_scan()
         if saved is None and (taken := [name for name in (*SCHEMAS, *_DERIVED) if folder.exists(name)]):
             raise DataError(
-                f"{folder.address} holds {taken[0]}, but is no scan's output: choose another --out"
+                f"{folder.address} holds {taken[0]}, but is not the output of a scan: choose another --out"
             )
         if saved and not restart and (changed := self._differences(saved, scan)):
             fix = "choose another --out, or add --restart to discard it"
@@ -121,24 +119,31 @@ class Store:
     def _forget_affected(self, saved: Scan, scan: Scan) -> None:
         """`--channel` changes how files with several channels are heard, and `--mixed` the others."""
         added = _added(saved, scan)
+
+        def option_for(channels: int | None) -> str:
+            return "channel" if scan.channel is not None and channels != 1 else "mixed"
+
         for part in self.parts() if added else ():
             calls = self.read("calls", part, ["file", "channels"]).to_pylist()
-            own = (scan.channel is not None and call["channels"] != 1 for call in calls)
-            files = [
-                c["file"]
-                for c, has in zip(calls, own, strict=True)
-                if ("channel" if has else "mixed") in added
-            ]
-            if files:
+            if files := [call["file"] for call in calls if option_for(call["channels"]) in added]:
                 self.forget(part, files)
 
     def parts(self, table: Table = "calls") -> list[str]:
         return [info.base_name for info in self.folder.listing(table) if _PART.fullmatch(info.base_name)]
 
-    def read(self, table: Table, part: str, columns: Sequence[str] | None = None) -> pa.Table:
-        content = self.folder.read(f"{table}/{part}")
-        with self.folder.explained("read (delete it, and its calls are heard again)", f"{table}/{part}"):
+    def read(
+        self,
+        table: Table,
+        part: str,
+        columns: Sequence[str] | None = None,
+        files: Collection[str] | None = None,
+    ) -> pa.Table:
+        """With `files`, only the rows of those recordings."""
+        content = self.folder.read(name := f"{table}/{part}")
+        with self.folder.explained("read", name, "Delete that file, and scan again to replace its calls"):
             rows = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+        if files is not None:
+            rows = rows.filter(pc.is_in(rows["file"], pa.array(files, _TEXT)))
         for column in SCHEMAS[table]:  # version 1 lacks some; a cue that it did not listen for is 0
             if (not columns or column.name in columns) and column.name not in rows.column_names:
                 absent = pa.scalar(0.0 if column.name in CUES else None, column.type)

@@ -16,7 +16,8 @@ from heedful.scan.recordings import opened
 
 Row = dict[str, Any]
 
-ANY_CUE = Policy(name="any-cue", tools={"any_action": Rule(cues=list(CUES))})
+ANY_ACTION = "any_action"
+ANY_CUE = Policy(name="any-cue", tools={ANY_ACTION: Rule(cues=list(CUES))})  # for a scan with no policy
 
 _WATCHER = "\0"  # a tool that every cue holds, whose verdict shows all that the guard remembers
 # A file that holds no audio is broken if it is named like this, and is otherwise skipped.
@@ -70,7 +71,7 @@ def _attempt(scan: Scan, source: Source) -> Result:
 def _hear(scan: Scan, source: Source) -> Result:
     policy = scan.policy
     call = Call(
-        policy.model_copy(update={"tools": policy.tools | {_WATCHER: ANY_CUE.tools["any_action"]}}),
+        policy.model_copy(update={"tools": policy.tools | {_WATCHER: ANY_CUE.tools[ANY_ACTION]}}),
         words="local" if scan.recogniser else "off",
         recogniser=scan.recogniser or "",
         language=scan.language,

@@ -6,7 +6,6 @@ The page is told neither a score nor a stratum: one who knows that a call was he
 import base64
 
 import numpy as np
-import pyarrow.compute as pc
 
 from heedful.audio.encode import wav
 from heedful.errors import AudioError, DataError, one_line
@@ -100,14 +99,14 @@ class Desk:
 
     def _find(self, file: str) -> Drawn:
         if not (drawn := self._queue.find(file)):
-            raise DataError(f"{file!r} is no call of this scan")
+            raise DataError(f"{file!r} is not a call in this scan")
         return drawn
 
     def _turns(self, drawn: Drawn) -> tuple[Row | None, Row, Row | None]:
         """The strongest, between its neighbours."""
         if self._store.folder.exists(f"turns/{drawn.part}"):
-            table = self._store.read("turns", drawn.part, ["file", "start", "end", "text", *CUES])
-            turns = table.filter(pc.equal(table["file"], drawn.source.name)).to_pylist()
+            columns = ["file", "start", "end", "text", *CUES]
+            turns = self._store.read("turns", drawn.part, columns, [drawn.source.name]).to_pylist()
             for before, turn, after in zip([None, *turns], turns, [*turns[1:], None], strict=False):
                 if turn["start"] == drawn.moment:
                     return before, turn, after
