@@ -25,7 +25,7 @@ _CUES: dict[str, Cue] = {
 
 
 def jobs(path: Path, cues: Collection[Cue], channel: int | None) -> list[Callable[[], list[Example]]]:
-    """One for each clip that is ordinary or has one of the cues. Only `train` and `dev` rows, if it has any."""
+    """One for each clip that is ordinary or has one of the cues."""
     splits = {row.get("split", "").lower() for _, row in read_table(path, ("path", "label"))}
     manifest = read_manifest(path, splits & {"train", "dev"})
     for label, count in manifest.skipped.most_common(5):
