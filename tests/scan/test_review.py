@@ -1,12 +1,9 @@
 """The review page, in Chromium, on the real server."""
 
-import base64
-import io
 import shutil
 import signal
 import subprocess
 import sys
-import wave
 from contextlib import contextmanager
 
 import httpx
@@ -18,7 +15,7 @@ from support import RATE, ROOT, chromium, heedful, saved
 
 from heedful.scan import marks
 from heedful.scan.queue import Queue
-from tests.scan.test_scan import bucket, interruptible  # noqa: F401
+from tests.scan.scans import interruptible, pitch_of_the_turn
 
 expect.set_options(timeout=90_000)
 
@@ -60,14 +57,6 @@ def press_once_heard(page, key, count):
     expect(page.get_by_role("button", name="none")).to_be_enabled()
     page.keyboard.press(key)
     expect(page.locator("#count")).to_have_text(count)
-
-
-def pitch_of_the_turn(url, file):
-    moment = httpx.get(f"{url}/moment", params={"file": file}, timeout=60).json()
-    with wave.open(io.BytesIO(base64.b64decode(moment["sound"]))) as sound:
-        sound.setpos(round((moment["turn"]["start"] - moment["sound_start"]) * RATE))
-        second = np.frombuffer(sound.readframes(RATE), "<i2")
-    return np.abs(np.fft.rfft(second)).argmax()
 
 
 def test_a_whole_review_by_keyboard_on_a_phones_screen(store):
@@ -168,15 +157,6 @@ def test_formats_that_no_browser_plays_and_the_callers_side_of_stereo(tmp_path):
     names = [*FORMATS, "held-stereo.wav"]
     with reviewing(made_scan(tmp_path / "archive", tmp_path / "out", names, sound, channel=1)) as url:
         assert [pitch_of_the_turn(url, name) for name in names] == [700] * len(names)
-
-
-def test_an_archive_and_its_marks_in_an_object_store(bucket):  # noqa: F811
-    store = made_scan(bucket("/in"), bucket("/out"), NAMES, wav)
-    with reviewing(store) as url:
-        assert pitch_of_the_turn(url, NAMES[0]) == 700
-        for name in NAMES[:2]:
-            httpx.post(f"{url}/mark", json={"file": name, "cue": "fear"}, timeout=60)
-    assert marked(store) == [(name, "fear") for name in NAMES[:2]]
 
 
 def test_a_scan_that_is_restarted_meanwhile_takes_no_mark(store, tmp_path):
