@@ -25,7 +25,7 @@ LONGEST = (
     "test_conversations",
     "test_answers_figures",
     "test_evaluation",
-    "test_scan",
+    "test_runners",
     "test_learn",
     "test_training",
 )

@@ -54,6 +54,11 @@ class Cache:
 
 
 def in_parallel(name: str, work: Callable[[Job], list[Result]], jobs: Sequence[Job]) -> list[Result]:
-    with ProcessPoolExecutor(cores()) as pool:
+    with ProcessPoolExecutor(cores(), initializer=_use_encoder, initargs=(voice.ENCODER,)) as pool:
         done = track(pool.map(work, jobs, chunksize=1 + len(jobs) // 500), f"Encoding {name}", len(jobs))
         return [each for results in done for each in results]
+
+
+def _use_encoder(encoder: Path) -> None:
+    """A worker that is spawned, and not forked, would use the shipped one."""
+    voice.ENCODER = encoder

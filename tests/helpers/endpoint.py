@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -33,7 +32,7 @@ class _Handler(BaseHTTPRequestHandler):
         answer = script.pop(0) if script else usual
         answer = answer(body) if callable(answer) else answer
         if answer is STALL:
-            return time.sleep(3)
+            return self.server.over.wait()
         if isinstance(answer, str | dict):
             message = {"role": "assistant", **({"content": answer} if isinstance(answer, str) else answer)}
             choice = {"index": 0, "message": message, "finish_reason": "stop"}
@@ -59,8 +58,10 @@ def endpoint(*script, usual="PASS"):
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         server.script, server.usual, server.sounds = list(script), usual, []
         server.requests, server.spoken, server.keys = [], [], []
+        server.over = threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:
+            server.over.set()
             server.shutdown()

@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from made_scan import made_scan, wav
 from support import ROOT, heedful, joined, lines, path, rows, saved
 
 from heedful import Call, Policy, PolicyError
 from heedful.hearing.correction import Correction
-from heedful.learn import benchmark, lesson
+from heedful.learn import benchmark, lesson, scanned
 from heedful.learn.examples import Example, Said
 from heedful.learn.sample import Sample
 from heedful.scan import marks
@@ -186,6 +187,18 @@ def test_the_loop_from_a_scan_allows_for_how_its_queue_was_drawn(tmp_path):
     assert set(pd.read_parquet(tmp_path / "again/calls").query("held").file) >= {
         f"{n}.wav" for n in range(20)
     }
+
+
+def test_marks_that_cannot_be_learnt_from_are_named(tmp_path):
+    store = made_scan(tmp_path / "archive", tmp_path / "out", ["held.wav", "near.wav", "other.wav"], wav)
+    given = {"held.wav": "pressure", "near.wav": "sarcasm", "other.wav": "none"}
+    made = [marks.Mark(file=file, start=None, end=None, cue=given[file], stratum="given") for file in given]
+    with pytest.warns(UserWarning) as warned:
+        assert len(scanned.jobs(store, store.saved_scan(), made, {"fear"})) == 1
+    assert [str(each.message) for each in warned] == [
+        "the marks of pressure (1) are left out: it is found in the words",
+        "the marks of sarcasm (1) are left out: the policy holds no tool on it",
+    ]
 
 
 def test_the_rate_is_of_the_calls_that_the_marks_stand_for():

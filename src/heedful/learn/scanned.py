@@ -44,6 +44,10 @@ def jobs(
     marks = [*marks, *_presumed(store, marks)]
     turns, weights = _turns(store, {mark.file for mark in marks}), _weights(Queue(store), marks)
     with_cue = {mark.file for mark in marks if mark.cue not in ("none", "unsure")}
+    unused = Counter(mark.cue for mark in marks if mark.cue not in (*cues, "none", "unsure"))
+    for cue, count in unused.items():
+        why = "it is found in the words" if cue == "pressure" else "the policy holds no tool on it"
+        warnings.warn(f"the marks of {cue} ({count}) are left out: {why}", stacklevel=1)
     marks = [mark for mark in marks if mark.cue in (*cues, "none")]
     most = max(_TURNS_IN_ALL // max(len(marks), 1), _TURNS_AT_LEAST)
     wanted = defaultdict(list)
