@@ -49,7 +49,7 @@ async def tools(
         raise HTTPException(401, f"the request does not match HEEDFUL_{platform.upper()}_SECRET")
     body = json_object(content)
     if len(request.query_params.multi_items()) > len(request.query_params):
-        raise DataError("the URL gives a parameter twice, and the tool server might read the other")
+        raise DataError("the URL gives the same parameter twice: give each only once")
     with understood(f"a request from {platform}"):
         webhook = PLATFORMS[platform].read(body, request.query_params)
     ids = present(x_heedful_call, *webhook.ids)
