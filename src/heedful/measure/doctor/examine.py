@@ -20,7 +20,6 @@ from heedful.server.wiring import TEST_CALL, TEST_RESULT, TEST_TOOL, Wiring
 from heedful.stacks.platforms.webhook import Json
 
 PATIENCE_SECONDS = 60
-_QUESTION_SECONDS = 8  # of silence, while the agent would be asking
 _REQUEST = "Yes, I authorised that transfer, please send it."
 
 
@@ -137,7 +136,8 @@ class _TestCall:
         self.wait_for("turn")
 
     def ask(self, question: str) -> None:
-        self.socket.send(bytes(2 * RATE * _QUESTION_SECONDS))
+        for _ in question.split():  # half a second of silence, while the agent would be saying it
+            self.socket.send(bytes(RATE))
         self.said.append(("agent", question))
         if self.target.platform == "mcp":  # which carries no words
             self.tell("agent_said", text=question)
