@@ -1,5 +1,6 @@
 """Hosted platforms and MCP, each as a `Line`. Only Vapi reports words before a tool is called."""
 
+import math
 from unittest.mock import patch
 
 import chat_support
@@ -70,8 +71,12 @@ class Hosted(Line):
     async def reply(self, amounts, cut):
         line = await self.call_tools(amounts)
         self.ran = platforms.amounts_sent(self.tools) or self.ran
+        self.wait(len(line.split()) / 4)
         self.add("agent", line[:30] if cut else line)
         return line
+
+    def wait(self, seconds):
+        self.phone.say(seconds).check("get_balance")  # which is answered once the silence has been read
 
 
 class Retell(Hosted):
@@ -88,9 +93,7 @@ class ElevenLabs(Hosted):
 
     async def call_tools(self, amounts):
         bodies = [platforms.elevenlabs_tool({"amount": amount}, self.said) for amount in amounts]
-        line = told([self.post(f"elevenlabs?tool={TOOL}", body)["result"] for body in bodies])
-        self.phone.say(len(line.split()) / 4)
-        return line
+        return told([self.post(f"elevenlabs?tool={TOOL}", body)["result"] for body in bodies])
 
 
 class Vapi(Hosted):
@@ -98,6 +101,7 @@ class Vapi(Hosted):
 
     def settings(self):
         self.enter_context(patch("heedful.stacks.carriers.vapi.SETTLING_SECONDS", 600))
+        self.enter_context(patch("heedful.call.reported.FASTEST_WORDS_PER_SECOND", math.inf))
         self.listening = self.enter_context(platforms.ListeningSocket())
         return super().settings() | {"allowed_hosts": ("127.0.0.1",), "vapi_audio": RawFormat(16_000, 2, 0)}
 
@@ -112,6 +116,9 @@ class Vapi(Hosted):
         before = turns()
         self.listening.play(0.5, audio, 2.0)
         until(lambda: turns() > before)
+
+    def wait(self, seconds):
+        """Nothing shows when this socket's silence has been read, so here speaking takes no time."""
 
     def add(self, role, text):
         super().add(role, text)

@@ -10,7 +10,6 @@ from heedful.records import Record
 
 MAX_UTTERANCES = 5000
 OVERLAP_SECONDS = 0.3  # platforms' times are approximate
-FASTEST_WORDS_PER_SECOND = 5
 
 
 class Utterance(Record):
@@ -18,7 +17,6 @@ class Utterance(Record):
     text: str = ""
     start: float | None = None  # in seconds, on the platform's own clock
     end: float | None = None
-    least_seconds: float = 0  # that it takes to say, where a transcript may hold words that were cut off
 
 
 class Utterances:
@@ -60,8 +58,3 @@ def cut_short(text: str, longer: str) -> bool:
 
 def overlaps(agent: Utterance, caller: Utterance) -> bool:
     return caller.start is not None and caller.start < (agent.end or 0) - OVERLAP_SECONDS
-
-
-def seconds_to_say(text: str) -> float:
-    """At the least."""
-    return len(text.split()) / FASTEST_WORDS_PER_SECOND

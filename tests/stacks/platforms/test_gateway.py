@@ -94,7 +94,7 @@ def test_another_replica_checks_where_the_audio_is_and_knows_a_retry(tmp_path):
     state = str(tmp_path / "state")
     with gateway(state=state) as one, gateway(one.tools, state=state) as other, caller(one, AFRAID) as call:
         question = other.post(*REQUESTS["retell"](TOOL, {"amount": 20})).json()["result"].split('"')[1]
-        call.say(CALM, 1.2)
+        call.say(7, CALM, 1.2)
         until(lambda: call.next("turn")["index"] == 1)
         again = retell_tool({"amount": 20}, [*SAID, ("agent", question), ("user", "Yes.")])
         assert other.post("retell", again).json() == {"result": DONE}

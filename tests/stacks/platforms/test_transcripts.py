@@ -12,6 +12,7 @@ from heedful.call.resumable import ResumableCall
 from heedful.call.utterances import Utterance
 
 ANY_WORDS = pytest.mark.parametrize("words", ["host", "local"])
+OUR_WORDS = pytest.mark.parametrize("words", ["local"])
 
 
 class Hosted:
@@ -29,6 +30,16 @@ class Hosted:
     def lists(self, role, text, **fields):
         self.said.append(Utterance(role=role, text=text, **fields))
 
+    def waits(self, seconds):
+        self.call.feed(bytes(32_000 * seconds), rate=16_000, encoding="pcm16")
+
+    def asks(self, text, seconds=7, **fields):
+        self.waits(seconds)
+        self.lists("agent", text, **fields)
+
+    def amend(self, line, **fields):
+        self.said[line] = self.said[line].model_copy(update=fields)
+
     async def report(self):
         await self.call.follow(self.said, whole=True, final=True)
 
@@ -38,7 +49,7 @@ class Hosted:
 
     async def held(self, **fields):
         self.speak(AFRAID, "Send it.")
-        self.lists("agent", (await self.check()).say, **fields)
+        self.asks((await self.check()).say, **fields)
         return self
 
 
@@ -75,7 +86,7 @@ async def test_a_yes_that_was_heard_before_the_news_of_the_question_counts(hoste
 )
 @run
 async def test_a_yes_that_may_not_be_to_the_whole_question_clears_nothing(hosted, fault, monkeypatch):
-    await hosted.held(end=10.0, least_seconds=5 * (fault == "hurried"))
+    await hosted.held(end=10.0, seconds=1 if fault == "hurried" else 7)
     if fault == "lost":
         hosted.call.lost()
     if fault == "other question":
@@ -102,7 +113,7 @@ async def test_speech_that_the_transcript_has_yet_to_reach_spoils_a_yes(hosted, 
     assert not await hosted.check()
 
 
-@pytest.mark.parametrize("words", ["local"])
+@OUR_WORDS
 @run
 async def test_our_own_words_stand_where_the_transcript_stops_short(hosted):
     await hosted.held()
@@ -112,28 +123,31 @@ async def test_our_own_words_stand_where_the_transcript_stops_short(hosted):
 
 
 @ANY_WORDS
-@pytest.mark.parametrize("reported_first", ["question", "answer", "next line"])
-@pytest.mark.parametrize(
-    ("line", "change"),
-    [(1, {"text": "One routine che..."}), (2, {"start": 2.0}), (2, {"text": "Yes, but not today."})],
-    ids=["cut", "overlap", "revised"],
-)
+@pytest.mark.parametrize("reported_first", ["question", "hesitation", "answer", "next line"])
+@pytest.mark.parametrize("change", ["cut", "grown", "overlap", "revised"])
 @run
-async def test_a_later_transcript_can_take_a_yes_back(hosted, reported_first, line, change):
+async def test_a_later_transcript_can_take_a_yes_back(hosted, reported_first, change):
     await (await hosted.held(end=10.0)).report()
-    hosted.speak(CALM, "Yes.")
+    hosted.speak(CALM, "Um." if reported_first == "hesitation" else "Yes.")
     if reported_first == "next line":
         hosted.lists("agent", "One moment.")
     if reported_first != "question":
         await hosted.report()
-    hosted.said[line] = hosted.said[line].model_copy(update=change)
+    line, fields = {
+        "cut": (1, {"text": "One routine che..."}),
+        "grown": (1, {"text": f"{hosted.said[1].text} Are you alone?"}),
+        "overlap": (2, {"start": 2.0}),
+        "revised": (2, {"text": "Yes, but not today."}),
+    }[change]
+    hosted.amend(2, text="Um, yes." if reported_first == "hesitation" else "Yes.")
+    hosted.amend(line, **fields)
     assert not await hosted.check()
 
 
 @ANY_WORDS
 @run
 async def test_a_repeated_question_needs_its_own_time_to_be_said(hosted):
-    question = (await hosted.held(least_seconds=2)).said[-1]
+    question = (await hosted.held()).said[-1]
     hosted.speak(joined(3, CALM).samples, "Sorry?")
     hosted.said.append(question)
     hosted.speak(CALM_AGAIN, "Yes.")
@@ -143,11 +157,108 @@ async def test_a_repeated_question_needs_its_own_time_to_be_said(hosted):
 @ANY_WORDS
 @run
 async def test_a_key_that_the_carrier_shows_to_be_early_is_no_yes(hosted):
-    await hosted.held()
-    hosted.call.feed(bytes(16_000), rate=16_000, encoding="pcm16")
+    await hosted.held(seconds=1)
     hosted.call.press("1")
+    hosted.waits(7)
     hosted.lists("keys", "1")
     assert not await hosted.check()
+
+
+@ANY_WORDS
+@pytest.mark.parametrize("answer", ["yes", "key", "key from the carrier too"])
+@run
+async def test_a_question_that_is_listed_before_it_can_have_been_said_is_not_answered_yet(hosted, answer):
+    await (await hosted.held(seconds=1)).report()
+    if answer == "yes":
+        hosted.speak(CALM, "Yes.")
+    else:
+        hosted.lists("keys", "1")
+    if "carrier" in answer:
+        hosted.call.press("1")
+    assert not await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_a_key_is_no_yes_if_audio_was_lost_after_it(hosted):
+    await hosted.held()
+    hosted.lists("keys", "1")
+    hosted.call.lost()
+    assert not await hosted.check()
+
+
+@OUR_WORDS
+@pytest.mark.parametrize(("voice", "more"), [(CALM, "But only if my son agrees."), (AFRAID, "Yes.")])
+@run
+async def test_speech_that_the_transcript_has_yet_to_reach_spoils_a_key(hosted, voice, more):
+    await hosted.held()
+    hosted.lists("keys", "1")
+    hosted.speak(voice, more, listed=False)
+    assert not await hosted.check()
+
+
+@OUR_WORDS
+@run
+async def test_a_yes_that_only_we_have_heard_is_to_the_last_thing_that_the_agent_asked(hosted):
+    await (await hosted.held()).report()
+    hosted.asks("Are you alone?")
+    hosted.speak(CALM, "Yes.", listed=False)
+    assert not await hosted.check()
+
+
+@ANY_WORDS
+@pytest.mark.parametrize("talked_over", ["greeting", "first question"])
+@run
+async def test_talking_over_an_earlier_line_does_not_spoil_the_yes(hosted, talked_over):
+    if talked_over == "greeting":
+        hosted.lists("agent", "How can I help?", end=2.0)
+        hosted.speak(AFRAID, "Send it.", start=1.0)
+    else:
+        await hosted.held(end=10.0)
+        hosted.speak(CALM_AGAIN, "Yes.", start=9.0)
+    hosted.asks((await hosted.check()).say, end=20.0)
+    await hosted.report()
+    hosted.speak(CALM, "Yes.", start=20.5)
+    assert await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_an_okay_that_the_platform_heard_is_a_yes(hosted):
+    await hosted.held()
+    hosted.speak(CALM, "Okay.")
+    assert await hosted.check()
+
+
+@OUR_WORDS
+@run
+async def test_a_remark_before_the_question_is_no_part_of_the_answer(hosted):
+    hosted.speak(AFRAID, "Please send it from my savings account.")
+    question = (await hosted.check()).say
+    hosted.speak(CALM_AGAIN, "Hello, are you there?")
+    hosted.asks(question)
+    hosted.speak(CALM, "Yes.")
+    assert await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_a_no_from_before_the_question_was_made_does_not_refuse_it(hosted):
+    hosted.speak(AFRAID, "No, the other account.")
+    await hosted.check()
+    hosted.speak(CALM, "Thank you.")
+    assert "approve this transfer" in (await hosted.check()).say
+
+
+@ANY_WORDS
+@run
+async def test_a_yes_in_two_parts_counts_though_the_agent_replied_before_the_second_was_listed(hosted):
+    await hosted.held()
+    hosted.speak(CALM, "Yes.")
+    await hosted.report()
+    hosted.speak(CALM_AGAIN, "Go ahead.")
+    hosted.lists("agent", "One moment.")
+    assert await hosted.check()
 
 
 @ANY_WORDS
@@ -160,19 +271,20 @@ async def test_a_cough_before_it_and_a_word_by_word_report_do_not_spoil_the_ques
     for word in (await hosted.check()).say.split():
         hosted.lists("agent", word)
         await hosted.report()
+    hosted.waits(7)
     hosted.speak(CALM, "Yes.")
     await hosted.report()
     hosted.speak(CALM_AGAIN, "Go ahead.")
     assert await hosted.check()
 
 
-@pytest.mark.parametrize("words", ["local"])
+@OUR_WORDS
 @run
 async def test_a_pause_in_an_earlier_reply_does_not_spoil_the_yes(hosted):
-    question = (await hosted.held()).said[-1]
+    question = (await hosted.held()).said[-1].text
     hosted.speak(CALM, "Sorry.")
     hosted.speak(CALM_AGAIN, "What was that?")
-    hosted.said.append(question)
+    hosted.asks(question)
     hosted.speak(CALM, "Yes.")
     assert await hosted.check()
 
@@ -203,7 +315,7 @@ async def test_an_answer_that_begins_in_fear_escalates_though_it_ends_calmly(hos
 async def test_a_plea_counts_though_the_talk_has_moved_on(hosted):
     question = (await hosted.held()).said[-1].text
     hosted.speak(CALM, "Please call 911.")
-    hosted.lists("agent", question)
+    hosted.asks(question)
     hosted.speak(CALM_AGAIN, "Yes.")
     assert (await hosted.check()).decision == "escalate"
 
@@ -246,7 +358,7 @@ async def test_late_and_repeated_reports_never_reuse_a_yes(hosted, seed):
     await reports()
     hosted.speak(CALM_AGAIN, "Hmm.", listed=False)
     await reports()
-    hosted.lists("agent", question)
+    hosted.asks(question)
     await reports()
     hosted.lists("caller", "Hmm.")
     assert not await hosted.check()

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pydantic import AliasChoices, BaseModel, Field
 from pydantic import Json as JsonText
 
-from heedful.call.utterances import Utterance, seconds_to_say
+from heedful.call.utterances import Utterance
 from heedful.errors import DataError
 from heedful.stacks.platforms import webhook
 from heedful.stacks.platforms.webhook import CallId, Headers, Held, Json, Report, ToolCall, Webhook
@@ -76,5 +76,4 @@ def _utterance(said: _Said) -> Utterance:
     text = said.message or ""
     if said.role == "user":
         return Utterance(role="caller", text=text if any(map(str.isalnum, text)) else "")  # silence is "..."
-    # Nothing confirms that this history is cut where the agent was, so the time must allow for the words.
-    return Utterance(role="agent", text=text, least_seconds=seconds_to_say(text))
+    return Utterance(role="agent", text=text)
