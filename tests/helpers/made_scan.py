@@ -52,7 +52,9 @@ def _result(source, shift):
     fear = next((fear for name, fear in FEAR.items() if source.name.rpartition("/")[2].startswith(name)), 0)
     call = dict.fromkeys(CUES, 0.0) | {"file": source.name}
     turns = [
-        call | {"start": start + shift, "end": start + shift + 1, "text": text, "fear": fear * (start == 6)}
+        call
+        | {"start": start + shift, "end": start + shift + 1, "text": text, "fear": fear * (start == 6)}
+        | {"concern": fear * (start == 6)}
         for start, text in (TURNS.items() if fear else ())
     ]
     call |= {"start": 0, "end": SECONDS, "size": source.size, "modified": source.modified}

@@ -141,7 +141,7 @@ class Listener:
         self.pressed_at = self.position
         if self._transcript.asking:
             self.finish_hearing()  # a "no" that was spoken first must count first
-        return self._transcript.press(keys)
+        return self._transcript.press(keys, self.position)
 
     def catch_up(self) -> None:
         """A tool is about to be checked."""

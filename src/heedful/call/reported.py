@@ -40,7 +40,7 @@ class ReportedTranscript:
             self._void()
         runs = self._utterances.update(utterances, whole, len(self._told))
         self._recheck(runs)
-        last = max((index for index, run in enumerate(runs) if run.role == "caller"), default=0)
+        last = max((index for index, run in enumerate(runs) if run.role != "agent"), default=0)
         fresh = list(self._listener.unpaired)[-1:]
         for index in range(max(len(self._told) - 1, 0), len(runs)):
             run, told, followed = runs[index], "".join(self._told[index:]), index < len(runs) - 1

@@ -66,14 +66,14 @@ class Transcript:
         self._runner.apply(event)
         return turn
 
-    def press(self, keys: str) -> Answer | None:
+    def press(self, keys: str, position: float) -> Answer | None:
         """None if the keys answer nothing. They are then forgotten."""
         with self._runner.lock:
             guard = self._runner.guard
             if not ((question := guard.state.keyed) and keys.strip("#")):
                 return None
             answer, before = guard.policy.keypad.read(keys), question.state
-            self._runner.apply(Pressed(answer=answer))
+            self._runner.apply(Pressed(answer=answer, position=position))
             if answer == "yes" and question not in guard.state.questions:
                 answer = "unclear"  # a second 1 took the first back
             elif answer == "yes" and (before == "yes" or question.state != "yes"):

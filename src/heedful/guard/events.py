@@ -47,6 +47,7 @@ class Pressed(Record):
 
     kind: Literal["pressed"] = "pressed"
     answer: Answer
+    position: float = 0.0  # seconds into the call's audio
 
 
 class Signalled(Record):

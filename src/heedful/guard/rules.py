@@ -105,7 +105,7 @@ class Guard:
                 if not event.words_due:
                     self._void()
             case Pressed() if state.keyed:
-                self._press(state.keyed, event.answer)
+                self._press(state.keyed, event.answer, event.position)
             case Signalled():
                 before = {each.id: self.holding(each.action.tool) for each in state.agreed}
                 state.memory.signal(event.name, event.strength, self.policy)
@@ -287,13 +287,13 @@ class Guard:
         else:
             question.state = "unclear"
 
-    def _press(self, question: Question, answer: Answer) -> None:
+    def _press(self, question: Question, answer: Answer, position: float) -> None:
         if answer in ("person", "duress"):
             self._escalate(question.action, reasons.URGENT[answer], answer, answer)
         elif answer == "no":
             self._refuse(question, answer)
         elif answer == "yes" and not question.by_key:
-            if question.open and question.spoken_at is not None:
+            if question.open and question.spoken_at is not None and position >= question.spoken_at:
                 self._agree(question, by_key=True)
         elif question.state == "yes":  # so the 1 began a longer number
             self._end([question], "withdrawn")

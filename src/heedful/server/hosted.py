@@ -64,7 +64,8 @@ async def advise(service: Service, call: ResumableCall, report: Report) -> Advic
     try:
         if report.calls:  # each check waits for the transcript, which is ahead of it in the call's queue
             verdicts = [await service.check(call, c.tool, c.arguments, asked=False) for c in report.calls]
-            call.take_line()  # it is in the verdicts
+            if not all(verdicts):
+                call.take_line()  # it is in the verdicts
             return Advice(verdicts=verdicts, note=call.take_note())
         await asyncio.wait([following], timeout=call.policy.hearing_seconds)
     finally:

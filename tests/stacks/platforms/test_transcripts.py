@@ -165,13 +165,13 @@ async def test_a_key_that_the_carrier_shows_to_be_early_is_no_yes(hosted):
 
 
 @ANY_WORDS
-@pytest.mark.parametrize("answer", ["yes", "key", "key from the carrier too"])
+@pytest.mark.parametrize("answer", ["yes", "key", "key from the carrier too", "carrier alone"])
 @run
 async def test_a_question_that_is_listed_before_it_can_have_been_said_is_not_answered_yet(hosted, answer):
     await (await hosted.held(seconds=1)).report()
     if answer == "yes":
         hosted.speak(CALM, "Yes.")
-    else:
+    if "key" in answer:
         hosted.lists("keys", "1")
     if "carrier" in answer:
         hosted.call.press("1")
@@ -189,9 +189,12 @@ async def test_a_key_is_no_yes_if_audio_was_lost_after_it(hosted):
 
 @OUR_WORDS
 @pytest.mark.parametrize(("voice", "more"), [(CALM, "But only if my son agrees."), (AFRAID, "Yes.")])
+@pytest.mark.parametrize("hesitated", [False, True])
 @run
-async def test_speech_that_the_transcript_has_yet_to_reach_spoils_a_key(hosted, voice, more):
+async def test_speech_that_the_transcript_has_yet_to_reach_spoils_a_key(hosted, voice, more, hesitated):
     await hosted.held()
+    if hesitated:
+        hosted.speak(CALM_AGAIN, "Um.")
     hosted.lists("keys", "1")
     hosted.speak(voice, more, listed=False)
     assert not await hosted.check()
