@@ -49,7 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPI(title="heedful", version=version("heedful"), lifespan=lifespan, redoc_url=None)
     app.state.service = service
     app.add_middleware(Admission, capacity=service.capacity)
-    app.add_middleware(Access, settings=settings, metrics=service.metrics, hears=service.hears)
+    app.add_middleware(Access, settings=settings, metrics=service.metrics, hears=service.calls.hears)
     for kind in (HeedfulError, HTTPException, RequestValidationError, controls.Forwarded):
         app.add_exception_handler(kind, _explain)
     for routes in (hear, calls, controls, chat, realtime, gateway, mcp, operations, page):

@@ -57,14 +57,17 @@ async def _converse(socket: WebSocket, service: Service, options: Options, scope
 
     notices: list[asyncio.Task[None]] = []
     fault, rate, encoding = None, options.rate, options.encoding
-    async with service.live_call(options.words, options.id, escalated) as call, asyncio.TaskGroup() as tasks:
+    async with (
+        service.live_call(options.words, options.id, escalated) as keeper,
+        asyncio.TaskGroup() as tasks,
+    ):
+        call = keeper.call
         connection = SocketCall(socket, service, call, tasks, scope)
         try:
             if options.language:
                 call.language = options.language
             await connection.audio(b"", rate, encoding)  # refuses a bad rate or encoding now
             await send(socket, "ready", call=call.id)
-            keeper = service.calls[call.id]
             async for item in _incoming(socket, service.settings.idle_seconds):
                 if keeper.moved:
                     raise Moved

@@ -33,8 +33,9 @@ async def hear(
     """Until the stream ends. `flush` gives the sound that has arrived, but is not among `items` yet."""
     feeder = None
     try:
-        async with service.live_call(words, id) as call:
-            feeder, keeper, stopped = _Feeder(service, call, flush), service.calls[id], False
+        async with service.live_call(words, id) as keeper:
+            call = keeper.call
+            feeder, stopped = _Feeder(service, call, flush), False
             try:
                 if language:
                     call.language = language

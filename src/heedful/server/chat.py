@@ -16,6 +16,7 @@ from heedful import tracing
 from heedful.errors import ModelError, StoreError
 from heedful.server import hosted
 from heedful.server.bodies import JSON_BODY, CallHeader, json_value, understood
+from heedful.server.chat_host import ChatHost
 from heedful.server.service import CurrentService, Service
 from heedful.server.upstream import upstream_headers, upstream_url
 from heedful.stacks.chat import history, live, sse, wire
@@ -33,7 +34,7 @@ _Judged = tuple[Judge, str]  # with the call's id
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service = app.state.service
-    app.state.replayer = Replayer(service, service.log, service.metrics.turn)
+    app.state.replayer = Replayer(ChatHost(service), service.log, service.metrics.turn)
     yield
 
 

@@ -24,7 +24,7 @@ class PeerRequest(NamedTuple):
 
 
 async def heard_here(service: Service, id: str) -> Keeper | None:
-    if here := service.calls.get(id):
+    if here := service.calls.live.get(id):
         with suppress(StoreError):  # only a write shows that no other socket has taken the call over
             if not service.store_fault:
                 await here.save(even_unchanged=True)

@@ -22,8 +22,8 @@ class Process(uvicorn.Server):
         self._drained_by: float | None = None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        if sockets and not self._service.address:
-            self._service.address = _address(*sockets[0].getsockname()[:2])
+        if sockets and not self._service.calls.address:
+            self._service.calls.address = _address(*sockets[0].getsockname()[:2])
         with suppress(AttributeError, RuntimeError, ValueError):  # on Windows, or not on the main thread
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload)
         await super().startup(sockets)

@@ -1,7 +1,8 @@
 """`WS /v1/realtime`: a proxy for OpenAI's Realtime protocol."""
 
 import logging
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect, status
 from websockets import ConnectionClosed, InvalidHandshake, InvalidStatus
@@ -75,11 +76,12 @@ class _Host:
     def shadow(self) -> bool:
         return self._service.shadow
 
-    def open_call(
-        self, words: Words | None, id: str | None, on_say: OnSay
-    ) -> AbstractAsyncContextManager[Call]:
+    @asynccontextmanager
+    async def open_call(self, words: Words | None, id: str | None, on_say: OnSay) -> AsyncIterator[Call]:
         """Named after the upstream's session, which the client knows too."""
-        return self._service.live_call(words, None if id in self._service.calls else id, on_say=on_say)
+        free_id = None if id in self._service.calls.live else id
+        async with self._service.live_call(words, free_id, on_say=on_say) as keeper:
+            yield keeper.call
 
 
 class _Client:

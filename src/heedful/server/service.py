@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -20,8 +19,8 @@ from heedful.call.callbacks import OnSay
 from heedful.call.hearer import Words
 from heedful.call.journal import Journal
 from heedful.call.logfile import LogFile
-from heedful.call.resumable import Raised, ResumableCall
-from heedful.errors import DataError, HeedfulError, StoreError
+from heedful.call.resumable import ResumableCall
+from heedful.errors import HeedfulError, StoreError
 from heedful.guard.log import Note
 from heedful.guard.policy import Policy
 from heedful.records import Arguments, Verdict
@@ -32,7 +31,7 @@ from heedful.server.settings import Settings
 from heedful.server.shadow import ShadowSwitch
 from heedful.server.state import open_store
 from heedful.server.state.keeper import Keeper
-from heedful.server.state.records import ESCALATION_SECONDS, Escalation
+from heedful.server.state.keepers import Keepers, OnEscalate
 from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 logger = logging.getLogger("heedful")
@@ -44,7 +43,6 @@ class Service:
         self.metrics = Metrics(settings.policy)
         self.capacity = Capacity(settings.max_calls, self.metrics)
         self.unready: str | None = "the models are loading"
-        self.address = settings.advertise  # at which the other replicas reach this one
         # No proxy from the environment and no redirects: we connect only where we were told to.
         self.http = httpx.AsyncClient(
             trust_env=False, timeout=httpx.Timeout(settings.idle_seconds, connect=10), limits=httpx.Limits()
@@ -54,9 +52,10 @@ class Service:
         self.store_fault: str | None = None
         self.switch = ShadowSwitch(settings.shadow, self.store, self._switched)
         self.metrics.shadow.set_function(lambda: self.shadow)
-        self.calls: dict[str, Keeper] = {}  # those on a socket now
+        self.calls = Keepers(
+            self.store, settings.advertise, bool(settings.escalate_url), self.escalation_stored
+        )
         self.escalations_due = asyncio.Event()
-        self._saving: dict[Call, tuple[Keeper, asyncio.Task[None]]] = {}  # in an outage, ended calls too
         self._background: set[asyncio.Future[None]] = set()
 
     @property
@@ -90,57 +89,21 @@ class Service:
             **options,
         )
 
-    @asynccontextmanager
-    async def live_call(
+    def live_call(
         self,
         words: Words | None = None,
         id: str | None = None,
-        on_escalate: Callable[[Verdict], object] | None = None,
+        on_escalate: OnEscalate | None = None,
         on_say: OnSay | None = None,
-    ) -> AsyncIterator[ResumableCall]:
+    ) -> AbstractAsyncContextManager[Keeper]:
         """A call that lasts as long as a socket. However that ends, it is a hang-up."""
-        if id in self.calls and not self.calls[id].moved:
-            raise DataError(f"a call with the id {id!r} is already open")
         call = self.new_call(words, id=id, shadow=self.shadow, log=self.log, on_say=on_say)
-        self.calls[call.id] = keeper = self._keeper(call, self.address, on_escalate)
-        try:
-            keeper.earlier = [
-                kept for kept, _ in self._saving.values() if kept.call.id == id and not kept.moved
-            ]
-            if not self.store_fault:  # or each new call would wait for it
-                await keeper.try_to_save()
-            if id and not keeper.claimed:
-                call.lost()  # an earlier part of it may be waiting in another replica to be stored
-            self._saving[call] = keeper, (following := asyncio.create_task(keeper.follow()))
-            following.add_done_callback(lambda _: self._saving.pop(call))
-            yield call
-        finally:
-            if self.calls.get(call.id) is keeper:
-                del self.calls[call.id]
-            if not keeper.moved:
-                with suppress(Exception):  # a fault in the last turn is already on the guard's record
-                    await call.ahang_up()
-            keeper.end()
-            await keeper.try_to_save()
-
-    def hears(self, id: str, token: str) -> bool:
-        keeper = self.calls.get(id)
-        return keeper is not None and secrets.compare_digest(token.encode(), keeper.token.encode())
-
-    def is_saving(self, id: str) -> bool:
-        return any(call.id == id for call in self._saving)
+        return self.calls.keep(call, on_escalate, named=bool(id), store_down=bool(self.store_fault))
 
     async def take_up(self, found: Item, release: bool = False) -> None:
         """A stored call that nobody hears. A question whose time has run out escalates."""
-        keeper = self._keeper(self.new_call("off", id=found.id, shadow=self.shadow, log=self.log), None)
-        try:
-            await keeper.take_up(found)
-            if release:
-                keeper.call.release()
-                keeper.end()
-                await keeper.save()
-        finally:
-            keeper.call.detach()
+        call = self.new_call("off", id=found.id, shadow=self.shadow, log=self.log)
+        await self.calls.take_up(call, found, release)
 
     async def check(self, call: Call, tool: str, arguments: Arguments, *, asked: bool = True) -> Verdict:
         start = time.perf_counter()
@@ -189,21 +152,16 @@ class Service:
         except StoreError as error:
             self.store_fault = str(error)
 
-    async def escalated(self, call_id: str, key: bytes, raised: Raised) -> None:
-        """For a call whose state is its history. `key` stands for that, so a repeat escalates nothing new."""
-        escalation = Escalation.of(call_id, raised)
-        try:
-            await asyncio.shield(self._store_once(escalation, key))
-        except StoreError:
-            self.in_background(self._keep_trying(escalation, key))
-            raise
+    def escalation_stored(self) -> None:
+        self.metrics.escalations.inc()
+        self.escalations_due.set()
 
     def in_background(self, work: Awaitable[None]) -> None:
         self._background.add(task := asyncio.ensure_future(work))
         task.add_done_callback(self._background.discard)
 
     async def finish_saving(self) -> None:
-        if tasks := [*self._background, *(task for _, task in self._saving.values())]:
+        if tasks := [*self._background, *self.calls.tasks]:
             _, unsaved = await asyncio.wait(tasks, timeout=2 * PATIENCE_SECONDS)
             if lost := sum(task.cancel() for task in unsaved):
                 logger.error("the last changes to %d calls could not be stored", lost)
@@ -214,9 +172,8 @@ class Service:
     async def _stored_verdict(
         self, call: ResumableCall, tool: str, arguments: Arguments, asked: bool
     ) -> Verdict:
-        if call not in self._saving:
+        if not (keeper := self.calls.of(call)):
             return call.withhold(tool, "the call has ended here")
-        keeper, _ = self._saving[call]
 
         async def ready() -> None:
             await self.refresh()
@@ -227,37 +184,10 @@ class Service:
             tool, arguments, asked, ready(), partial(keeper.save, even_unchanged=True)
         )
 
-    async def _store_once(self, escalation: Escalation, key: bytes) -> None:
-        seen = Item("seen", key.hex(), "{}", ESCALATION_SECONDS, owner=escalation.id)
-        along = [escalation.listing(), *([escalation.delivery()] if self.settings.escalate_url else [])]
-        if await self.store.write(seen, along=along):
-            self._stored(escalation)
-
-    async def _keep_trying(self, escalation: Escalation, key: bytes) -> None:
-        """The client may never send that history again."""
-        while True:
-            await asyncio.sleep(1)
-            with suppress(StoreError):
-                return await self._store_once(escalation, key)
-
-    def _keeper(
-        self, call: ResumableCall, address: str | None, on_escalate: Callable[[Verdict], object] | None = None
-    ) -> Keeper:
-        def on_stored(escalation: Escalation) -> None:
-            self._stored(escalation)
-            if on_escalate:
-                on_escalate(escalation.verdict)
-
-        return Keeper(call, self.store, address, bool(self.settings.escalate_url), on_stored)
-
-    def _stored(self, _: Escalation) -> None:
-        self.metrics.escalations.inc()
-        self.escalations_due.set()
-
     def _switched(self, on: bool) -> None:
         logger.warning("shadow mode is switched %s", "on: nothing is held" if on else "off")
         self.note("shadow on" if on else "shadow off")
-        for keeper in self.calls.values():
+        for keeper in self.calls.live.values():
             keeper.call.shadow = on
 
 

@@ -49,12 +49,10 @@ class Upkeep:
         await service.refresh()
         if service.store_fault:
             self._calm_from = time.monotonic() + GRACE_SECONDS
-        if (
-            time.monotonic() < self._calm_from
-        ):  # the other replicas have yet to store what they heard meanwhile
-            return
+        if time.monotonic() < self._calm_from:
+            return  # the other replicas have yet to store what they heard during the outage
         for item in await service.store.due("call", time.time(), _AT_ONCE):
-            if not service.is_saving(item.id):
+            if not service.calls.is_saving(item.id):
                 with suppress(HeedfulError):  # another replica was quicker
                     await service.take_up(item)  # which escalates its overdue question
 
