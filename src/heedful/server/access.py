@@ -18,17 +18,7 @@ from heedful.server.settings import Settings
 
 KeyScope = Literal["all", "calls"]
 
-_OPEN_PATHS = (
-    "/healthz",
-    "/livez",
-    "/readyz",
-    "/docs",
-    "/openapi.json",
-    "/",
-    "/page/page.css",
-    *(f"/page/{name}.js" for name in ("page", "call", "line", "speaker", "microphone", "capture")),
-    *(f"/page/{name}.js" for name in ("dom", "setting", "conversation", "outcome", "cues", "waveform")),
-)
+_OPEN_PATHS = re.compile(r"/(healthz|livez|readyz|docs|openapi\.json|page/[a-z]+\.(css|js))?")
 # Twilio and browsers can send no header, so these sockets may bring the key in a message.
 _HEADERLESS = ("/v1/calls", "/page/talk")
 # All that the call key may do. A route that is not here needs the full key.
@@ -41,7 +31,7 @@ NEEDS_FULL_KEY = "this needs the key in HEEDFUL_KEY: the call key cannot do it"
 PEER_HEADER = "x-heedful-peer"  # from another replica, with a token that is good for one call
 _OF_A_CALL = re.compile(r"/v1/calls/([^/]+)/[a-z_]+")
 MAX_WEBHOOK_BYTES = 4 * 2**20  # less than other bodies, since it is read before its signature is checked
-KEY_SECONDS = 5  # how long such a socket may stay open without having shown it
+KEY_SECONDS = 5  # how long a socket may stay open before its first message, which may bring the key
 
 
 def error_response(status: int, message: str) -> JSONResponse:
@@ -78,8 +68,8 @@ class Access:
         metrics: Metrics | None = None,
         hears: Callable[[str, str], bool] = lambda id, token: False,
     ) -> None:
-        self._hears = hears
-        self._app, self._settings, self._metrics = app, settings, metrics
+        """`hears` is given a call's id and another replica's token for it."""
+        self._app, self._settings, self._metrics, self._hears = app, settings, metrics, hears
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -110,9 +100,10 @@ class Access:
             call = _OF_A_CALL.fullmatch(path)
             if not (call and self._hears(call[1], headers[PEER_HEADER])):
                 return error_response(421, "this replica does not hear that call")
+        # These routes check a vendor's signature themselves.
         signed = path.startswith("/v1/tools/") and path.removeprefix("/v1/tools/") in settings.vendor_secrets
         signed |= path == "/v1/calls" and "vonage" in settings.vendor_secrets
-        if not (later or peer or signed or path in _OPEN_PATHS):  # those routes check a vendor's secret
+        if not (later or peer or signed or _OPEN_PATHS.fullmatch(path)):
             if not (scope := scope_of(bearer(connection), settings)):
                 return error_response(401, "send the server's key as 'Authorization: Bearer KEY'")
             if scope == "calls" and not _FOR_CALLS.fullmatch(

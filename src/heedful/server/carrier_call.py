@@ -91,7 +91,7 @@ class _Feeder:
 
     def _lose(self, cause: str) -> None:
         self._call.lost()
-        self._metrics.fault()
+        self._metrics.audio_lost()
         if not self._warned:  # a bad clock would otherwise log every frame
             self._warned = True
             logger.warning("call %r lost some audio: %s", self._call.id, cause)
@@ -106,7 +106,7 @@ class _Feeder:
             await hearing
         except Exception:  # the guard already counts it as lost audio
             logger.exception("hearing failed on call %r", self._call.id)
-            self._metrics.fault()
+            self._metrics.audio_lost()
         self._count_turns()
 
     def _count_turns(self) -> None:

@@ -103,7 +103,7 @@ async def _replay(
     try:
         judge = HistoryJudge(replayer, await replayer.replay(past), past.keys[-1])
     except ModelError:
-        service.metrics.fault()
+        service.metrics.audio_lost()
         raise
     body["messages"] = prompt(
         body["messages"], past, judge.saved.turns, settings.text_only_upstream, not service.shadow

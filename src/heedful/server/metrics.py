@@ -45,7 +45,7 @@ class Metrics:
         for cue in turn.flags:
             self._flags.labels(cue).inc()
 
-    def fault(self) -> None:
+    def audio_lost(self) -> None:
         self._unheard.inc()
 
     def verdict(self, verdict: Verdict, seconds: float) -> None:

@@ -70,7 +70,7 @@ async def _connect(socket: WebSocket, service: Service) -> ClientConnection:
 class _Host:
     def __init__(self, service: Service) -> None:
         self._service, self.policy, self.check = service, service.settings.policy, service.check
-        self.heard, self.fault = service.metrics.turn, service.metrics.fault
+        self.heard, self.audio_lost = service.metrics.turn, service.metrics.audio_lost
 
     @property
     def shadow(self) -> bool:

@@ -117,7 +117,7 @@ class SocketCall:
                 await (await self._hearing.get())
             except Exception as error:  # the guard already counts it as lost audio
                 logger.exception("hearing failed on call %r", self._call.id)
-                self._service.metrics.fault()
+                self._service.metrics.audio_lost()
                 cause = str(error) if isinstance(error, HeedfulError) else "the hearing failed"
                 await send(self._socket, "error", message=cause)
             await self._publish()

@@ -18,7 +18,7 @@ from heedful.server.page.scenes import scenes_for
 from heedful.server.page.visit import Kind, Visit
 from heedful.server.service import CurrentService
 from heedful.server.settings import Settings
-from heedful.server.socket_call import send
+from heedful.server.socket_call import receive, send
 
 router = APIRouter(include_in_schema=False)
 
@@ -61,7 +61,7 @@ def asset(name: str) -> FileResponse:
 async def talk(socket: WebSocket, service: CurrentService) -> None:
     await socket.accept()
     try:
-        hello = Hello.model_validate_json(await _receive(socket, KEY_SECONDS))
+        hello = Hello.model_validate_json(await receive(socket, KEY_SECONDS))
         if scope_of(hello.key, service.settings):
             await _visit(socket, service.settings, hello)
         else:
@@ -95,7 +95,7 @@ async def _visit(socket: WebSocket, settings: Settings, hello: Hello) -> None:
 
 async def _follow(socket: WebSocket, visit: Visit) -> None:
     while True:
-        message = await _receive(socket, IDLE_SECONDS)
+        message = await receive(socket, IDLE_SECONDS)
         if isinstance(message, str):
             await _obey(Signal.model_validate_json(message), visit)
         elif message[:1] == _MICROPHONE:
@@ -116,13 +116,3 @@ async def _obey(signal: Signal, visit: Visit) -> None:
             visit.played(signal.index)
         case "quiet":
             await visit.fall_silent()
-
-
-async def _receive(socket: WebSocket, seconds: float) -> bytes | str:
-    try:
-        frame = await asyncio.wait_for(socket.receive(), seconds)
-    except TimeoutError:
-        raise DataError(f"nothing arrived for {seconds:g} s") from None
-    if frame["type"] == "websocket.disconnect":
-        raise WebSocketDisconnect
-    return frame.get("bytes") or frame.get("text") or ""

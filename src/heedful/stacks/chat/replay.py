@@ -36,9 +36,7 @@ class Replayer:
     def __init__(self, host: Host, log: Log | None, on_turn: Callable[[Turn], None]) -> None:
         self.host, self._log, self._on_turn = host, log, on_turn
         self._cache = Cache()
-        self._asked = (
-            Cache()
-        )  # actions with a bound value that is not spoken, by the history before the question
+        self._asked = Cache()  # actions with an unspoken bound value, by the history before the question
 
     async def replay(self, history: History) -> SavedCall:
         """Only what follows the last reply is news: nothing before it is logged or counted again."""

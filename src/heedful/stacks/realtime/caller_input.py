@@ -88,7 +88,7 @@ class CallerInput:
                 await job.hearing
             except Exception:  # the guard already counts it as not heard
                 logger.exception("hearing failed on call %r", self._call.id)
-                self._host.fault()
+                self._host.audio_lost()
             self._count()
             if job.noted:
                 self._committed = len(self._call.turns)
