@@ -29,6 +29,11 @@ LINES = language.load().lines
 PLAINER = "Please say yes or no. Shall I approve this transfer (amount 8400, to Sam)?"
 REFUSED = [lambda: caller(CALM, "No."), lambda: agent(LINES["no"])]
 
+
+def aloud(**audio):
+    return {"role": "assistant", "content": None, "audio": {"id": "audio_1", **audio}}
+
+
 HISTORIES = {
     "the model's own words": (
         lambda: [
@@ -40,6 +45,12 @@ HISTORIES = {
         [TRANSFER],
     ),
     "a later question": (lambda: [*questioned(), agent("Are you alone?"), caller(CALM, "Yes.")], PLAINER),
+    "a later question, as audio": (lambda: [*questioned(), aloud(), caller(CALM, "Yes.")], PLAINER),
+    "patience, as audio": (
+        lambda: [*questioned(), aloud(transcript="Take your time."), caller(CALM, "Yes.")],
+        [TRANSFER],
+    ),
+    "yes, then a reply as audio": (lambda: [*agreed(), aloud()], [TRANSFER]),
     "pressed three times": (
         lambda: [*questioned(), *(step() for step in REFUSED * 2), caller(CALM, "No.")],
         BANKING.handover,

@@ -9,6 +9,7 @@ from heedful.stacks.chat.wire import Action, Message
 
 MAX_AUDIO_PARTS = 500
 BREAK = "\n\n"  # before a line of ours, in the rare stream that had already let some text through
+_UNKNOWN_WORDS = "(a spoken reply)"  # it may have asked anything, so the next yes may be to that
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def read(messages: list[Message], policy: Policy, call_id: str | None) -> Histor
             steps += _spoken(index, message)
         elif message.role == "assistant":
             steps += [action for action in message.actions if policy.guards(action.tool)]
-            steps += [Said(message.text)] if message.text else []
+            if text := message.text or (message.audio and (message.audio.transcript or _UNKNOWN_WORDS)):
+                steps.append(Said(text))
             settled = len(steps)
     recordings = [step.audio for step in steps if isinstance(step, Spoke) and step.audio]
     if len(recordings) > MAX_AUDIO_PARTS:

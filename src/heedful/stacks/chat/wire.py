@@ -71,9 +71,14 @@ class Calling(BaseModel):
         return [call.action for call in (*(self.tool_calls or ()), self.function_call) if call]
 
 
+class ReplyAudio(BaseModel):
+    transcript: str | None = None  # a client may send back the id alone
+
+
 class Message(Calling):
     role: str
     content: list[Part] | str | None = None
+    audio: ReplyAudio | None = None  # a spoken reply has this in place of content
 
     @property
     def parts(self) -> list[Part]:
