@@ -34,9 +34,10 @@ class Upkeep:
         """What cannot be delivered now stays stored, for the next replica."""
         service = self._service
         await service.finish_saving()
-        with suppress(StoreError, TimeoutError):
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                await (self._webhook.deliver_due() if self._webhook else asyncio.sleep(0))
+        if self._webhook:
+            with suppress(StoreError, TimeoutError):
+                async with asyncio.timeout(TIMEOUT_SECONDS):
+                    await self._webhook.deliver_due()
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks)

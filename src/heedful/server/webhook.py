@@ -27,12 +27,15 @@ class Webhook:
         self, url: str, secret: bytes | None, store: Store, http: httpx.AsyncClient, metrics: Metrics
     ) -> None:
         self._url, self._secret, self._store, self._http, self._metrics = url, secret, store, http, metrics
+        self._delivering = asyncio.Lock()
 
     async def deliver_due(self) -> None:
-        while due := await self._store.due("delivery", time.time(), _AT_ONCE):
-            for outcome in await asyncio.gather(*map(self._deliver, due), return_exceptions=True):
-                if outcome:
-                    raise outcome
+        """It first waits for those under way, so that a server which is stopping does not cut them off."""
+        async with self._delivering:
+            while due := await self._store.due("delivery", time.time(), _AT_ONCE):
+                for error in await asyncio.gather(*map(self._deliver, due), return_exceptions=True):
+                    if error:
+                        raise error
 
     async def _deliver(self, due: Item) -> None:
         """It is first put off, so that no other replica posts it now, and one does if we die."""
@@ -67,10 +70,8 @@ class Webhook:
             ):
                 if reply.is_success:
                     return None
-                cause, pause = (
-                    str(reply.status_code),
-                    max(pause, _asked_pause(reply.headers.get("retry-after", ""))),
-                )
+                cause = str(reply.status_code)
+                pause = max(pause, _asked_pause(reply.headers.get("retry-after", "")))
         except (httpx.HTTPError, TimeoutError) as error:
             cause = type(error).__name__
         logger.error("escalation %s was not delivered (%s); the next try is in %.0f s", id, cause, pause)
