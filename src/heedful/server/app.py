@@ -65,6 +65,7 @@ def create_server(settings: Settings) -> uvicorn.Server:
         ws_max_size=settings.max_message_bytes,
         ws_per_message_deflate=False,  # audio does not shrink, and each compressor costs memory
         ws_ping_timeout=60,  # under load, a pong waits behind the audio
+        timeout_keep_alive=75,  # longer than clients', or a request could meet a connection as it closes
         timeout_graceful_shutdown=10,
     )
     return Process(config, app.state.service)
