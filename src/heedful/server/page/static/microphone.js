@@ -2,18 +2,18 @@
 export async function openMicrophone(onChunk) {
   // Noise suppression and gain control would change the very things that are listened for.
   const audio = { channelCount: 1, echoCancellation: true, noiseSuppression: false, autoGainControl: false };
-  const stream = await navigator.mediaDevices.getUserMedia({ audio });
   const context = new AudioContext({ sampleRate: 16_000 });
-  let node;
+  let stream, node;
 
   function close() {
     if (node) node.port.onmessage = null;
-    stream.getTracks().forEach((track) => track.stop());
+    stream?.getTracks().forEach((track) => track.stop());
     context.close();
   }
 
   try {
-    await context.audioWorklet.addModule("/page/capture.js");
+    await context.audioWorklet.addModule("/page/capture.js"); // first, or words said meanwhile would be lost
+    stream = await navigator.mediaDevices.getUserMedia({ audio });
     node = new AudioWorkletNode(context, "capture");
     node.port.onmessage = ({ data }) => onChunk(data);
     context.createMediaStreamSource(stream).connect(node);
