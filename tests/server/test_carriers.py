@@ -9,16 +9,16 @@ import time
 from types import SimpleNamespace
 from xml.etree.ElementTree import canonicalize
 
-import httpx
 import jwt
 import pytest
 from carrier_lines import Asterisk, Plivo, Telnyx, Twilio, Vonage, packet, shared_server
+from patient import http, serving
 from phone import TOOL, pcm
 from plivo import plivoxml
 from plivo.utils.signature_v3 import construct_get_url, get_signature_v3
 from plivo_stream import types as plivo_types
 from rig import banking
-from support import AFRAID, CALM, ROOT, free_port, serving, until
+from support import AFRAID, CALM, ROOT, free_port, until
 from twilio.request_validator import RequestValidator
 from twilio.twiml.voice_response import VoiceResponse
 from vonage_jwt import verify_signature
@@ -204,12 +204,12 @@ def test_audiosocket_must_begin_with_the_calls_id(caplog):
 
 def test_audiosocket_calls_count_towards_the_limit_and_end_with_the_server(caplog):
     port = free_port()
-    with serving(banking(), max_calls=1, audiosocket=("127.0.0.1", port)) as address:
+    with serving(max_calls=1, audiosocket=("127.0.0.1", port)) as address:
         first = Asterisk(address, port=port).__enter__().opened()
         with Asterisk(address, port=port) as second:
             second.closed()
         assert "limit of 1 calls" in caplog.text
-        assert "heedful_calls 1.0" in httpx.get(f"http://{address}/metrics").text
+        assert "heedful_calls 1.0" in http.get(f"http://{address}/metrics").text
     first.closed()
     first.close()
 

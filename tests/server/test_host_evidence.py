@@ -1,21 +1,18 @@
 """Keys, signals, facts and the language, over the socket and over HTTP."""
 
-import httpx
 import pytest
 from carrier_lines import Twilio
+from patient import http, serving
 from phone import phone
-from support import CALM, ROOT, serving
+from support import CALM, ROOT
 
-from heedful import Policy
-
-POLICY = Policy.load(ROOT / "examples/credit_union.toml").model_copy(update={"hearing_seconds": 60})
 SENDING = {"amount_cents": 120000, "payee": {"name": "Acme"}, "from_account": "000123456789"}
 FACTS = {"new_payee": False, "sent_today_cents": 0, "after_hours": True}
 
 
 @pytest.fixture(scope="module")
 def address():
-    with serving(POLICY, words="host") as listening:
+    with serving(ROOT / "examples/credit_union.toml", words="host") as listening:
         yield listening
 
 
@@ -34,7 +31,7 @@ def test_over_http_with_twilios_keys(address):
     url = f"http://{address}/v1/calls/CA1"
 
     def post(route, **body):
-        return httpx.post(f"{url}/{route}", json=body, timeout=60)
+        return http.post(f"{url}/{route}", json=body)
 
     with Twilio(address, id="CA1", language="es") as call:
         call.opened()

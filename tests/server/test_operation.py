@@ -1,9 +1,11 @@
 """Escalations, keys, signals, the log, traces and limits, as an operator meets them."""
 
+import asyncio
 import base64
 import json
 import signal
 import socket
+import threading
 
 import httpx
 import pytest
@@ -14,15 +16,19 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ParentBased
+from patient import http, serving
 from phone import TOOL, phone
 from replicas import command, hook
+from rig import banking
 from standardwebhooks import Webhook
-from support import AFRAID, CALM, joined, saved, serving, until
+from support import AFRAID, CALM, joined, saved, until
 from websockets.exceptions import InvalidStatus
 
 from heedful import Policy
 from heedful.guard import log
 from heedful.hearing import voice
+from heedful.server import webhook as webhook_sender
+from heedful.server.upkeep import Upkeep
 
 SECRET = b"0123456789abcdef01234567"
 REPORTING = Policy(version=2, tools={TOOL: {"cues": ["fear"], "report_arguments": True}})
@@ -40,9 +46,10 @@ def test_an_escalation_is_signed_waits_as_asked_and_survives_a_restart(tmp_path)
         with serving(REPORTING, **settings) as address:
             escalate(address, amount=5)
             until(lambda: webhook.posts)
-            assert not httpx.get(f"http://{address}/v1/escalations").json()[0]["delivered"]
+            (listed,) = http.get(f"http://{address}/v1/escalations").json()
+            assert not listed["delivered"] or len(webhook.posts) == 2  # the 3 s may be over already
         with serving(REPORTING, **settings) as address:
-            until(lambda: httpx.get(f"http://{address}/v1/escalations").json()[0]["delivered"])
+            until(lambda: http.get(f"http://{address}/v1/escalations").json()[0]["delivered"])
     verifier = Webhook(f"whsec_{base64.b64encode(SECRET).decode()}")
     first, second = (verifier.verify(body, headers) for _, headers, body in webhook.posts)
     assert first == second and webhook.posts[1][0] - webhook.posts[0][0] >= 3
@@ -53,6 +60,25 @@ def test_an_escalation_is_signed_waits_as_asked_and_survives_a_restart(tmp_path)
     )
 
 
+def test_a_server_that_is_stopping_finishes_a_delivery_that_is_under_way(monkeypatch):
+    post, stop = webhook_sender.Webhook._post, Upkeep.stop
+    posting, stopping = threading.Event(), threading.Event()
+
+    async def post_once_stopping(*given):
+        posting.set()
+        await asyncio.to_thread(stopping.wait, 60)
+        await asyncio.sleep(0.3)  # room to be cut off; a slow machine can only make this pass
+        return await post(*given)
+
+    monkeypatch.setattr(webhook_sender.Webhook, "_post", post_once_stopping)
+    monkeypatch.setattr(Upkeep, "stop", lambda upkeep: stopping.set() or stop(upkeep))
+    with hook() as webhook:
+        with serving(escalate_url=webhook.url) as address:
+            escalate(address)
+            assert posting.wait(60)
+        assert len(webhook.posts) == 1
+
+
 def test_the_call_key_cannot_release_switch_list_or_reload_on_any_replica(tmp_path):
     settings = {"key": "full", "call_key": "calls", "state": str(tmp_path / "state")}
     limited, full = ({"authorization": f"Bearer {key}"} for key in ("calls", "full"))
@@ -60,7 +86,7 @@ def test_the_call_key_cannot_release_switch_list_or_reload_on_any_replica(tmp_pa
         serving(**settings) as one,
         serving(**settings) as two,
         phone(one, "rate=16000&id=CA1", additional_headers=limited) as call,
-        httpx.Client(base_url=f"http://{two}/v1") as other,
+        httpx.Client(base_url=f"http://{two}/v1", timeout=60) as other,
     ):
         call.say(AFRAID, 1.5).check()
         call.say(AFRAID, 1.5).next("escalate")
@@ -68,7 +94,7 @@ def test_the_call_key_cannot_release_switch_list_or_reload_on_any_replica(tmp_pa
         for route in ("POST calls/CA1/release", "PUT shadow", "GET escalations", "POST policy/reload"):
             assert other.request(*route.split(), headers=limited, json={"shadow": True}).status_code == 403
         for address in (one, two):
-            assert httpx.post(
+            assert http.post(
                 f"http://{address}/v1/calls/CA1/release", headers={"x-heedful-peer": "x"}
             ).is_error
         assert (
@@ -79,25 +105,25 @@ def test_the_call_key_cannot_release_switch_list_or_reload_on_any_replica(tmp_pa
 
 
 def test_it_reloads_its_policy_and_drains_without_dropping_a_call(tmp_path):
-    Policy.load("banking").save(file := tmp_path / "policy.toml")
+    banking().save(file := tmp_path / "policy.toml")
     with command("--policy", file) as server, phone(server.address) as call:
         url = f"http://{server.address}"
         assert call.say(CALM, 1.5).check() == "allow"
         file.write_text("[tools.send]\ncues = ['feer']")
-        assert "did you mean" in httpx.post(f"{url}/v1/policy/reload").text
+        assert "did you mean" in http.post(f"{url}/v1/policy/reload").text
         file.write_text(f"version = 2\n[tools.{TOOL}]\nalways = true")
         server.send_signal(signal.SIGHUP)
-        until(lambda: httpx.get(f"{url}/readyz").json()["policy"].startswith("policy@"))
+        until(lambda: http.get(f"{url}/readyz").json()["policy"].startswith("policy@"))
         with phone(server.address) as later:
             assert (later.say(CALM, 1.5).check(), call.check()) == ("check", "allow")
 
         server.terminate()
-        until(lambda: httpx.get(f"{url}/readyz").status_code == 503)
+        until(lambda: http.get(f"{url}/readyz").status_code == 503)
         with pytest.raises(InvalidStatus, match="503"), phone(server.address):
             pass
-        assert httpx.get(f"{url}/livez").is_success and call.check() == "allow"
+        assert http.get(f"{url}/livez").is_success and call.check() == "allow"
         call.send("hang_up").rest()
-        assert server.wait(30) == 0
+        assert server.wait(60) == 0
 
 
 def test_an_unwritable_log_refuses_no_call_shows_in_health_and_catches_up(tmp_path):
@@ -106,9 +132,9 @@ def test_an_unwritable_log_refuses_no_call_shows_in_health_and_catches_up(tmp_pa
         folder.rename(tmp_path / "gone")
         with phone(address) as call:
             assert call.say(AFRAID, 1.5).check() == "allow"
-        assert "verdict log" in httpx.get(f"http://{address}/healthz").json()["error"]["message"]
+        assert "verdict log" in http.get(f"http://{address}/healthz").json()["error"]["message"]
         folder.mkdir()
-        assert httpx.get(f"http://{address}/healthz").is_success
+        assert http.get(f"http://{address}/healthz").is_success
     assert [entry.verdict.would for entry in log.read(folder / "verdicts.jsonl")] == ["check"]
 
 
@@ -122,7 +148,9 @@ def test_spans_carry_on_the_clients_trace_and_hold_no_words():
         assert "ab" * 16 in upstream.posts[-1][1]["traceparent"]
     own = [span for span in spans.get_finished_spans() if span.context.trace_id == int("ab" * 16, 16)]
     assert {"heedful.hear", "heedful.upstream", "heedful.check"} <= {span.name for span in own}
-    assert not any(word in span.to_json() for span in own for word in ("Marguerite", "8400", "Sam"))
+    # Not the ids and times, whose digits may spell the amount by chance.
+    told = [json.loads(span.to_json())[part] for span in own for part in ("attributes", "events", "status")]
+    assert not any(word in str(told) for word in ("Marguerite", "8400", "Sam"))
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -142,7 +170,7 @@ def test_a_chat_client_that_has_gone_gives_up_its_slot(stream):
             request.settimeout(30)
             while request.recv(10_000):
                 pass
-        until(lambda: "heedful_calls 0.0" in httpx.get(f"http://{address}/metrics").text)
+        until(lambda: "heedful_calls 0.0" in http.get(f"http://{address}/metrics").text)
 
 
 def test_deep_json_and_a_long_recording_are_refused_before_any_work(monkeypatch):

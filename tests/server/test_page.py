@@ -7,8 +7,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from patient import serving
 from playwright.sync_api import expect
-from support import RATE, ROOT, chromium, saved, serving
+from support import RATE, ROOT, chromium, saved
 from websockets.sync.client import connect
 
 from heedful import Audio
@@ -53,9 +54,11 @@ def browser():
     microphone = f"--use-file-for-fake-audio-capture={FOLDER / 'frightened.wav'}%noloop"
     with chromium("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", microphone) as page:
         # Without a graphics card, a moving waveform would take much of these tests' time.
-        yield page.context.browser.new_context(
+        context = page.context.browser.new_context(
             viewport={"width": 900, "height": 600}, reduced_motion="reduce"
         )
+        context.set_default_timeout(90_000)
+        yield context
 
 
 @contextmanager

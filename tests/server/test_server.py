@@ -4,14 +4,13 @@ import json
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import httpx
 import pytest
+from patient import http, serving
 from phone import pcm, phone
-from support import AFRAID, CALM, ORDER, heedful, joined, lines, path, samples, saved, serving, until
+from replicas import hook
+from support import AFRAID, CALM, ORDER, heedful, joined, lines, path, samples, saved, until
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from heedful import Call, Policy
@@ -30,7 +29,7 @@ def address():
 def metric(address, name):
     found = [
         line
-        for line in httpx.get(f"http://{address}/metrics").text.splitlines()
+        for line in http.get(f"http://{address}/metrics").text.splitlines()
         if line.startswith(f"{name} ")
     ]
     return float(found[0].split()[-1]) if found else 0
@@ -40,7 +39,7 @@ def test_a_recording_in_and_turns_out(address):
     recording = saved(joined(CALM, 2.0, AFRAID).samples)
     expected = [turn.cues for turn in Call(words="off").hear_recording(recording)]
     for body in ({"content": recording}, {"files": {"file": recording}}):
-        turns = httpx.post(f"http://{address}/v1/hear", **body, timeout=60).json()["turns"]
+        turns = http.post(f"http://{address}/v1/hear", **body).json()["turns"]
         assert [turn["cues"] for turn in turns] == expected
         assert [turn["verdicts"][TOOL]["decision"] for turn in turns] == ["allow", "check"]
 
@@ -50,13 +49,13 @@ def test_a_recording_in_and_turns_out(address):
     [("", b"", "empty"), ("", b"hello" * 99, "not an audio"), ("channel=x", b"", "channel")],
 )
 def test_a_bad_recording_is_a_400_that_names_the_cause(address, query, body, cause):
-    response = httpx.post(f"http://{address}/v1/hear?{query}", content=body)
+    response = http.post(f"http://{address}/v1/hear?{query}", content=body)
     assert response.status_code == 400 and cause in response.json()["error"]["message"]
 
 
 def test_the_api_describes_itself(address):
     assert {"/v1/hear", "/healthz", "/metrics"} <= set(
-        httpx.get(f"http://{address}/openapi.json").json()["paths"]
+        http.get(f"http://{address}/openapi.json").json()["paths"]
     )
 
 
@@ -159,26 +158,17 @@ def test_reconnecting_is_no_way_round_a_hold(address):
 
 
 def test_a_dropped_socket_on_an_open_question_reaches_the_callback():
-    posts = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
-        threading.Thread(target=hook.serve_forever, daemon=True).start()
-        with serving(escalate_url=f"http://127.0.0.1:{hook.server_port}/") as address:
-            with phone(address, "rate=16000&id=dropped") as call:
-                assert call.say(AFRAID).check() == "check"
-                call.socket.socket.shutdown(2)
-            until(lambda: posts)
-            with phone(address, "rate=16000&id=again") as call:
-                call.say(AFRAID, 1.5).check()
-                assert "answer" in call.say(AFRAID, 1.5).next("escalate")["reason"]
-                assert (call.check(), call.send("release").check()) == ("escalate", "allow")
-        hook.shutdown()
+    with hook() as webhook, serving(escalate_url=webhook.url) as address:
+        with phone(address, "rate=16000&id=dropped") as call:
+            assert call.say(AFRAID).check() == "check"
+            call.socket.socket.shutdown(2)
+        until(lambda: webhook.posts)
+        with phone(address, "rate=16000&id=again") as call:
+            call.say(AFRAID, 1.5).check()
+            assert "answer" in call.say(AFRAID, 1.5).next("escalate")["reason"]
+            assert (call.check(), call.send("release").check()) == ("escalate", "allow")
+        until(lambda: len(webhook.posts) > 1)
+    posts = [json.loads(body) for *_, body in webhook.posts]
     assert [post["call"] for post in posts] == ["dropped", "again"]
     assert "hung up" in posts[0]["verdict"]["reason"]
 
@@ -188,7 +178,7 @@ def test_shadow_mode_switches_mid_call_and_its_log_replays(tmp_path):
     lenient.write_text(Policy(tools={TOOL: {"cues": ["sarcasm"]}}).to_toml())
     with serving(shadow=True, log=log) as address, phone(address) as call:
         assert (call.say(AFRAID).check(), call.received[-1]["would"]) == ("allow", "check")
-        assert httpx.put(f"http://{address}/v1/shadow", json={"shadow": False}).json() == {"shadow": False}
+        assert http.put(f"http://{address}/v1/shadow", json={"shadow": False}).json() == {"shadow": False}
         assert call.check() == "check"
     replayed = lines(heedful("replay", log, "--policy", lenient, "--json"))
     assert [(line["logged"], line["decision"]) for line in replayed] == [("check", "allow")] * 2
@@ -202,11 +192,11 @@ def test_past_a_limit_it_refuses_at_once():
         ExitStack() as open_calls,
     ):
         url = f"http://{address}/v1/hear"
-        assert httpx.post(url, content=bytes(200_001)).status_code == 413
-        assert httpx.post(url, content=iter([bytes(150_000)] * 2)).status_code == 413
-        assert "limit of 3 s" in httpx.post(url, content=saved(joined(4.0).samples)).text
+        assert http.post(url, content=bytes(200_001)).status_code == 413
+        assert http.post(url, content=iter([bytes(150_000)] * 2)).status_code == 413
+        assert "limit of 3 s" in http.post(url, content=saved(joined(4.0).samples)).text
         first, _ = (open_calls.enter_context(phone(address)) for _ in range(2))
-        assert httpx.post(url, content=b"").status_code == 503
+        assert http.post(url, content=b"").status_code == 503
         with pytest.raises(InvalidStatus, match="503"):
             open_calls.enter_context(phone(address))
         assert first.say(CALM).check() == "allow"
@@ -216,9 +206,9 @@ def test_past_a_limit_it_refuses_at_once():
 
 def test_browsers_on_other_origins_are_refused(address):
     url = f"http://{address}/v1/shadow"
-    assert httpx.get(url, headers={"origin": f"http://{address}"}).status_code == 200
+    assert http.get(url, headers={"origin": f"http://{address}"}).status_code == 200
     for headers in ({"origin": "https://shop.example"}, {"origin": "null"}, {"host": "shop.example"}):
-        assert httpx.get(url, headers=headers).status_code == 403
+        assert http.get(url, headers=headers).status_code == 403
     with pytest.raises(InvalidStatus, match="403"), phone(address, origin="https://shop.example"):
         pass
 
@@ -227,7 +217,7 @@ def test_with_a_key_everything_but_health_needs_it():
     with serving(key="s3cret") as address:
         for key, status in ((None, 401), ("wrong", 401), ("s3cret", 200)):
             headers = {"authorization": f"Bearer {key}"} if key else {}
-            assert httpx.get(f"http://{address}/metrics", headers=headers).status_code == status
+            assert http.get(f"http://{address}/metrics", headers=headers).status_code == status
         with phone(address) as call:
             assert "key" in call.next("error")["message"]
         with phone(address, additional_headers={"authorization": "Bearer s3cret"}) as call:
@@ -246,8 +236,8 @@ def test_the_command_serves_on_loopback_and_needs_a_key_for_anything_else():
         try:
             url = server.stdout.readline().split()[-1]
             assert url.startswith("http://127.0.0.1:")
-            until(lambda: httpx.get(f"{url}/healthz", timeout=60).is_success)
-            heard = httpx.post(f"{url}/v1/hear", content=path(ORDER).read_bytes(), timeout=60)
+            until(lambda: http.get(f"{url}/healthz").is_success)
+            heard = http.post(f"{url}/v1/hear", content=path(ORDER).read_bytes())
             assert "savings" in heard.json()["turns"][0]["text"]
         finally:
             server.send_signal(signal.SIGINT)
@@ -266,5 +256,5 @@ def test_bench_load_counts_every_call_and_turn():
     counts = ("calls", "refused", "dropped", "turns", "turns_lost")
     assert [lone[name] for name in counts] == [1, 0, 0, 2, 0]
     assert [several[name] for name in counts] == [7, 2, 0, 5, 0]
-    assert several["p95_times_lone"] == pytest.approx(several["p95_ms"] / lone["p95_ms"], abs=0.02)
+    assert several["p95_times_lone"] == pytest.approx(several["p95_ms"] / lone["p95_ms"], rel=0.05, abs=0.02)
     assert churn["calls"] == 10

@@ -4,17 +4,19 @@ import asyncio
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
-import httpx
 import pytest
+import redis
+from patient import http, serving
 from phone import TOOL, phone
 from replicas import Valkey, command, hook
-from support import AFRAID, CALM, ROOT, heedful, lines, serving, until
+from rig import banking
+from support import AFRAID, CALM, ROOT, heedful, lines, until
 from websockets.exceptions import ConnectionClosed
 
 from heedful import Policy
-from heedful.server.state import open_store
+from heedful.server.state import open_store, sqlite
 from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 NAMED = "rate=16000&id=CA1"
@@ -36,13 +38,23 @@ def replicas(state):
 
 
 @pytest.fixture
-def hasty_store(monkeypatch):
-    """As it ships, for the tests that lock the file."""
-    monkeypatch.setattr("heedful.server.state.sqlite.PATIENCE_SECONDS", PATIENCE_SECONDS)
+def locked(monkeypatch):
+    """Locks a store's file. Until that is over, the server has only the patience that it ships with."""
+    patience = sqlite.PATIENCE_SECONDS
+    monkeypatch.setattr(sqlite, "PATIENCE_SECONDS", PATIENCE_SECONDS)
+
+    @contextmanager
+    def lock(file):
+        with closing(sqlite3.connect(file, timeout=30)) as locker:
+            locker.execute("begin immediate")
+            yield
+        monkeypatch.setattr(sqlite, "PATIENCE_SECONDS", patience)
+
+    return lock
 
 
 def post(address, route, **body):
-    return httpx.post(f"http://{address}/v1/calls/CA1/{route}", json=body or None, timeout=30)
+    return http.post(f"http://{address}/v1/calls/CA1/{route}", json=body or None)
 
 
 def check(address, **arguments):
@@ -52,11 +64,11 @@ def check(address, **arguments):
 def test_both_stores_keep_to_one_owner_and_forget_in_time(state):
     async def run():
         store, first = open_store(state), Item("call", "a b/é", "1", 60, 5.0, "one", 1)
-        second, brief = first._replace(owner="two", value="2"), Item("delivery", "d", "3", 1, 1.0)
+        second, other = first._replace(owner="two", value="2"), Item("delivery", "d", "3", 60, 1.0)
         assert await store.write(first) and not await store.write(first._replace(value="late"))
-        assert not await store.write(second._replace(revision=9), along=[brief])
+        assert not await store.write(second._replace(revision=9), along=[other])
         assert await store.get("delivery", "d") is None
-        assert await store.write(second, replacing=first, along=[brief])
+        assert await store.write(second, replacing=first, along=[other])
         assert not await store.write(first._replace(revision=2)) and not await store.write(
             first, replacing=first
         )
@@ -66,7 +78,8 @@ def test_both_stores_keep_to_one_owner_and_forget_in_time(state):
         assert await store.write(second._replace(value=None), replacing=second)
         assert not await store.write(second, replacing=second) and not await store.due("call", 5, 9)
         assert await store.due("delivery", 5, 9)
-        await asyncio.sleep(1.1)
+        assert await store.write(other._replace(keep_seconds=1))
+        await asyncio.sleep(1.1)  # a slow machine can only make it later still
         assert not await store.due("delivery", 5, 9)
         await store.close()
 
@@ -79,7 +92,7 @@ def test_any_replica_answers_and_one_yes_allows_one_action(replicas):
         call.say(AFRAID, 1.5).next("turn")
         assert check(two, amount=5) == "check"
         call.say(CALM, 1.5).next("turn")
-        assert len(httpx.get(f"http://{two}/v1/calls/CA1/turns").json()) == 2
+        assert len(http.get(f"http://{two}/v1/calls/CA1/turns").json()) == 2
         with ThreadPoolExecutor() as pool:
             decisions = pool.map(lambda address: check(address, amount=5), replicas * 2)
             assert sorted(decisions) == ["allow", "check", "check", "check"]
@@ -95,9 +108,9 @@ def test_an_escalation_stands_on_every_replica_until_a_release(replicas):
         with phone(address, NAMED) as call:
             assert call.say(CALM, 1.5).check() == call.say(CALM, 1.5).check() == "escalate"
             call.send("hang_up").rest()
-    (listed,) = httpx.get(f"http://{one}/v1/escalations").json()
+    (listed,) = http.get(f"http://{one}/v1/escalations").json()
     assert (listed["call"], listed["action"], listed["arguments"]) == ("CA1", "approve this transfer", None)
-    assert post(one, "release").status_code == 204 and httpx.get(f"http://{two}/v1/escalations").json() == []
+    assert post(one, "release").status_code == 204 and http.get(f"http://{two}/v1/escalations").json() == []
     with phone(two, NAMED) as call:
         assert call.say(CALM, 1.5).check() == "allow"
 
@@ -117,8 +130,9 @@ def test_a_second_socket_takes_the_call_over_and_the_first_cannot_use_its_yes(re
             assert "another connection" in old.received[-1]["message"]
 
 
-def test_after_a_kill_the_hold_stands_and_the_caller_can_be_asked_again(state):
-    with serving(state=state) as other, command("--policy", "banking", "--state", state) as server:
+def test_after_a_kill_the_hold_stands_and_the_caller_can_be_asked_again(state, tmp_path):
+    banking().save(policy := tmp_path / "patient.toml")
+    with serving(state=state) as other, command("--policy", policy, "--state", state) as server:
         with phone(server.address, NAMED) as call:
             assert call.say(AFRAID, 1.5).check(amount=5) == "check"
             server.kill()
@@ -131,8 +145,7 @@ def test_after_a_kill_the_hold_stands_and_the_caller_can_be_asked_again(state):
 
 
 def test_by_default_a_question_that_was_open_at_a_crash_escalates_after_a_restart(tmp_path):
-    policy = Policy.load("banking").model_copy(update={"answer_seconds": 2.0})
-    policy.save(file := tmp_path / "quick.toml")
+    banking(answer_seconds=2.0).save(file := tmp_path / "quick.toml")
     env = {"XDG_STATE_HOME": str(tmp_path), "HEEDFUL_STATE": ""}
     with hook() as webhook:
         options = ("--policy", file, "--on-escalate", webhook.url)
@@ -144,6 +157,7 @@ def test_by_default_a_question_that_was_open_at_a_crash_escalates_after_a_restar
                 call.say(AFRAID).send("end_turn", text="Pay Marguerite.").check(payee="Marguerite") == "check"
             )
             server.kill()
+            server.wait()  # or it might see the socket close, which is a hang-up
         with command(*options, env=env) as server:
             until(lambda: webhook.posts)
             assert check(server.address) == "escalate"
@@ -154,26 +168,27 @@ def test_by_default_a_question_that_was_open_at_a_crash_escalates_after_a_restar
 
 def test_while_the_store_is_down_guarded_tools_are_held_and_health_says_so(tmp_path):
     with Valkey(tmp_path) as valkey, serving(state=valkey.url) as address, phone(address, NAMED) as call:
+        with redis.from_url(valkey.url) as client:  # or on a slow disk it may answer before it has written
+            client.config_set("appendfsync", "no")
         with phone(address, "rate=16000&id=afraid") as afraid:
             afraid.say(AFRAID, 1.5).send("hang_up").rest()
         assert call.say(CALM, 1.5).check() == "allow"
         valkey.stop()
         assert (call.check(), call.check("get_balance")) == ("check", "allow")
-        health = [httpx.get(f"http://{address}/{name}") for name in ("healthz", "readyz", "livez")]
+        health = [http.get(f"http://{address}/{name}") for name in ("healthz", "readyz", "livez")]
         assert [each.status_code for each in health] == [503, 200, 200] and "store" in health[0].text
         with phone(address, "rate=16000&id=afraid") as afraid:
             assert afraid.say(CALM, 1.5).check() == "check"
             valkey.start()
-            until(lambda: httpx.get(f"http://{address}/healthz").is_success)
+            until(lambda: http.get(f"http://{address}/healthz").is_success)
             assert (call.check(), afraid.check()) == ("allow", "check")
             assert afraid.received[-1]["cues"] == ["fear"]
 
 
-def test_a_question_that_could_not_be_stored_was_not_asked(hasty_store, tmp_path):
+def test_a_question_that_could_not_be_stored_was_not_asked(locked, tmp_path):
     with serving(state=str(file := tmp_path / "state")) as address, phone(address) as call:
         call.say(AFRAID, 1.5).next("turn")
-        with closing(sqlite3.connect(file, timeout=30)) as locker:
-            locker.execute("begin immediate")
+        with locked(file):
             assert call.check() == "check" and "?" not in call.received[-1]["say"]
         assert call.send("asked").say(CALM, 1.5).check() == "check"
 
@@ -189,13 +204,12 @@ def test_a_lingering_socket_takes_no_signal_and_does_not_escalate_a_call_that_ha
             assert post(one, "signal", name="risk").status_code == 204
             other.send("hang_up").rest()
         assert new.check() == "check" and "risk" in new.received[-1]["cues"]
-        assert moved.check() == "check" and httpx.get(f"http://{two}/v1/escalations").json() == []
+        assert moved.check() == "check" and http.get(f"http://{two}/v1/escalations").json() == []
 
 
-def test_a_call_that_reconnects_within_an_outage_keeps_its_fear(hasty_store, tmp_path):
+def test_a_call_that_reconnects_within_an_outage_keeps_its_fear(locked, tmp_path):
     with serving(state=str(file := tmp_path / "state")) as address, ExitStack() as later:
-        with closing(sqlite3.connect(file, timeout=30)) as locker:
-            locker.execute("begin immediate")
+        with locked(file):
             with phone(address, NAMED) as first:
                 first.say(AFRAID, 1.5).send("hang_up").rest()
             (second := later.enter_context(phone(address, NAMED))).say(CALM, 1.5).next("turn")
@@ -204,7 +218,7 @@ def test_a_call_that_reconnects_within_an_outage_keeps_its_fear(hasty_store, tmp
 
 def test_the_shadow_switch_reaches_every_replica_and_outlasts_a_restart_with_the_same_flag(state):
     def shadow(address):
-        return httpx.get(f"http://{address}/v1/shadow").json()["shadow"]
+        return http.get(f"http://{address}/v1/shadow").json()["shadow"]
 
     with (
         serving(state=state, shadow=True) as one,
@@ -212,14 +226,14 @@ def test_the_shadow_switch_reaches_every_replica_and_outlasts_a_restart_with_the
         phone(two) as call,
     ):
         assert call.say(AFRAID, 1.5).check() == "allow"
-        httpx.put(f"http://{one}/v1/shadow", json={"shadow": False})
+        http.put(f"http://{one}/v1/shadow", json={"shadow": False})
         assert call.check() == "check"
     with serving(state=state, shadow=True) as restarted:
         assert not shadow(restarted)
-        httpx.put(f"http://{restarted}/v1/shadow", json={"shadow": True})
+        http.put(f"http://{restarted}/v1/shadow", json={"shadow": True})
     with serving(state=state) as enforcing:
         assert not shadow(enforcing)
-        httpx.put(f"http://{enforcing}/v1/shadow", json={"shadow": True})
+        http.put(f"http://{enforcing}/v1/shadow", json={"shadow": True})
     with serving(state=state, shadow=True), serving(state=state) as enforcing_again:
         assert not shadow(enforcing_again)
 

@@ -15,6 +15,7 @@ from heedful.server.state.records import StoredCall, parsed
 from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 NOT_HEARD = "no server is hearing this call"
+CONNECT_SECONDS = 1  # after this, a replica counts as dead
 
 
 class PeerRequest(NamedTuple):
@@ -38,7 +39,8 @@ async def ask_elsewhere(service: Service, id: str, request: PeerRequest) -> http
     # It is sent the call's own token, and never the client's key.
     headers = {PEER_HEADER: item.owner, "content-type": "application/json"}
     propagate.inject(headers)
-    patience = httpx.Timeout(service.settings.policy.hearing_seconds + 3 * PATIENCE_SECONDS, connect=1)
+    seconds = service.settings.policy.hearing_seconds + 3 * PATIENCE_SECONDS
+    patience = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
     url = f"{address}/v1/calls/{quote(id, safe='')}/{request.action}"
     try:
         reply = await service.http.request(

@@ -3,7 +3,7 @@
 import pytest
 from chat_support import BANKING, OTHER, about, agreed, proxying, typed
 from chat_upstream import TRANSFER, agent, call, caller, ran
-from support import AFRAID, CALM, CALM_AGAIN
+from support import AFRAID, CALM, CALM_AGAIN, until
 
 from heedful.guard import log
 
@@ -22,6 +22,7 @@ def test_replicas_report_each_thing_once_and_their_log_replays(upstream, tmp_pat
         messages += [agent(two.outcome(messages)), caller(CALM_AGAIN)]
         assert one.outcome(messages) == BANKING.handover
         assert [one.metric(name) + two.metric(name) for name in ("turns", "verdicts")] == [4, 5]
+        until(lambda: upstream.bodies("/v1/escalations"))
     entries, (told,) = list(log.read(file)), upstream.bodies("/v1/escalations")
     assert {(entry.call, entry.policy) for entry in entries} == {(told["call"], BANKING.id)}
     assert sum(event.kind == "heard" for entry in entries for event in entry.events) == 4
@@ -40,6 +41,7 @@ def test_the_host_is_told_once_of_a_third_question(upstream, asker):
         for _ in range(2):
             messages += [agent(proxy.outcome(messages, **named)), typed("Hello?")]
             assert messages[-2] == agent(BANKING.handover)
+        until(lambda: upstream.bodies("/v1/escalations"))
     assert [body["call"] for body in upstream.bodies("/v1/escalations")] == ["CA42"]
 
 
@@ -91,4 +93,5 @@ def test_an_escalation_is_listed_once_however_often_it_is_sent_until_it_is_relea
         assert proxy.http.get("/v1/escalations").json() == []
         # Another conversation under that id, whose request at the escalation never came.
         proxy.outcome([caller(CALM), *messages, agent("One moment."), caller(CALM)], extra_headers=named)
+        until(lambda: len(upstream.bodies("/v1/escalations")) > 1)
     assert len(upstream.bodies("/v1/escalations")) == 2

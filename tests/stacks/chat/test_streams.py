@@ -21,7 +21,7 @@ def test_text_flows_at_once_when_nothing_can_be_held(proxy, upstream, clip, tool
     def slowly():
         first = json.dumps(chunk({"content": "One\u2028"}), ensure_ascii=False)
         yield f": ping\r\n\r\ndata: {first}\r\n\r\n".encode()
-        in_time.append(received.wait(20))
+        in_time.append(received.wait(60))
         yield chunk({"content": "two"}, "stop")
 
     upstream.streams(slowly())

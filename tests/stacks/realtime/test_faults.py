@@ -6,7 +6,7 @@ import socket
 
 import pytest
 from realtime_model import Say, Tool
-from realtime_support import TOOL, calling, encoded, eventually, proxying
+from realtime_support import TOOL, Phone, calling, encoded, eventually, proxying
 from support import AFRAID, CALM
 from websockets import ConnectionClosed, InvalidStatus
 
@@ -65,6 +65,7 @@ async def test_shadow_mode_logs_the_hold_and_lets_everything_through(tmp_path):
     async with calling(settings={"shadow": True, "log": (log := tmp_path / "log")}) as phone:
         await phone.connection.session.update(session={"type": "realtime", "tools": [MCP]})
         assert await phone.turn(AFRAID, Tool(), Tool(arguments="{")) == [TOOL, TOOL]
+        await eventually(lambda: verdicts(log))  # the reply does not wait for it
     assert [verdict["would"] for verdict in verdicts(log)] == ["check"]
     assert phone.model.texts("function_call_output") == [] and not phone.saw('"error"')
 
@@ -199,6 +200,8 @@ async def test_the_limits_on_calls_size_and_idle_time():
         assert (await denial(proxy)).status_code == 503
         await phone.connection.input_audio_buffer.append(audio=encoded(bytes(10_000)))
         assert (await closing(phone)).code == 1009
-    async with calling(settings={"idle_seconds": 0.5}) as phone:
+    # Not `calling`, which waits for a session that may come too late.
+    async with proxying(idle_seconds=0.5) as proxy, proxy.connect() as connection:
+        phone = Phone(connection, None)
         assert (await closing(phone)).code == 1008
         assert "nothing arrived" in phone.events[-1]["error"]["message"]

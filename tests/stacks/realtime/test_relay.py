@@ -126,7 +126,7 @@ async def test_the_client_keeps_its_choice_of_automatic_responses(proxy, wanted)
         shown = await phone.configure(turn_detection={"type": "server_vad", "create_response": wanted})
         assert shown["audio"]["input"]["turn_detection"]["create_response"] is wanted
         await phone.stream(AFRAID, 0.7)
-        await eventually(lambda: phone.model.texts("system"))
+        await eventually(lambda: phone.model.texts("system") and len(phone.model.contexts) >= wanted)
         await phone.configure()  # a round trip, behind any response
         assert len(phone.model.contexts) == wanted
 
