@@ -81,7 +81,9 @@ def own_state_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HEEDFUL_STATE", str(tmp_path_factory.mktemp("state") / "state.sqlite"))
 
 
-@pytest.fixture(autouse=True)
-def patient_store(monkeypatch):
+@pytest.fixture(autouse=True, scope="session")
+def patient_store():
     """On a busy machine, a slow disk must not count as an outage."""
-    monkeypatch.setattr("heedful.server.state.sqlite.PATIENCE_SECONDS", 30)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("heedful.server.state.sqlite.PATIENCE_SECONDS", 30)
+        yield

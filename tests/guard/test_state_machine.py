@@ -10,7 +10,7 @@ from heedful import Policy
 from heedful.guard import language
 from heedful.guard.cues import as_event, interpret
 from heedful.guard.dialogue import Dialogue
-from heedful.guard.events import Asked, AudioLost, Checked, FollowedUp, Heard, Released
+from heedful.guard.events import Asked, AudioLost, Checked, FollowedUp, Heard, Pressed, Released
 from heedful.guard.rules import Guard
 from heedful.guard.state import GuardState
 from heedful.records import Prosody, Reading
@@ -78,6 +78,25 @@ class GuardMachine(RuleBasedStateMachine):
     def agent_chats(self, text):
         self.say(text, False)
         self.asked = self.asked if text == "Take your time." else None
+
+    @precondition(lambda self: self.lines)
+    @rule()
+    def yes_over_another_question_and_check(self):
+        line, action = list(self.lines.items())[-1]
+        self.say(line, False)
+        self.dialogue.agent_started, self.asked = self.position, None
+        self.turn("Yes.", None, "spoken")
+        self.say("Are you alone?", False)
+        self.check(action, True)
+
+    @rule(answer=st.sampled_from(["yes", "yes", "no", "unclear"]), early=st.booleans())
+    def key(self, answer, early):
+        """An `early` one was pressed before anything was said."""
+        self.guard.apply(Pressed(answer=answer, position=-1 if early else self.position))
+        if self.asked and answer == "yes" and not early:
+            self.agreed.add(self.asked)
+        elif answer != "yes":
+            self.asked = None
 
     def say(self, text, interrupted):
         if event := self.dialogue.agent_said(text, interrupted, self.position, self.guard):

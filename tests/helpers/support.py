@@ -181,9 +181,10 @@ def serving(policy="banking", **settings):
     from heedful.server.settings import Settings
 
     folder = tempfile.TemporaryDirectory()
-    chosen = Settings(
-        Policy.load(policy), **{"words": "off", "state": f"{folder.name}/state.sqlite", **settings}
-    )
+    policy = Policy.load(policy)
+    if policy.hearing_seconds == Policy().hearing_seconds:  # so that a busy machine holds no calm caller
+        policy = policy.model_copy(update={"hearing_seconds": 60})
+    chosen = Settings(policy, **{"words": "off", "state": f"{folder.name}/state.sqlite", **settings})
     server, listener = create_server(chosen), listen("127.0.0.1", 0, chosen)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

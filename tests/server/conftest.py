@@ -1,7 +1,6 @@
 import pytest
 
 TIME_LIMITS = (
-    "state.sqlite.PATIENCE_SECONDS",
     "state.valkey.PATIENCE_SECONDS",
     "service.PATIENCE_SECONDS",
     "locate.CONNECT_SECONDS",

@@ -12,13 +12,13 @@ from xml.etree.ElementTree import canonicalize
 import jwt
 import pytest
 from carrier_lines import Asterisk, Plivo, Telnyx, Twilio, Vonage, packet, shared_server
-from patient import http, serving
+from patient import http
 from phone import TOOL, pcm
 from plivo import plivoxml
 from plivo.utils.signature_v3 import construct_get_url, get_signature_v3
 from plivo_stream import types as plivo_types
 from rig import banking
-from support import AFRAID, CALM, ROOT, free_port, until
+from support import AFRAID, CALM, ROOT, free_port, serving, until
 from twilio.request_validator import RequestValidator
 from twilio.twiml.voice_response import VoiceResponse
 from vonage_jwt import verify_signature

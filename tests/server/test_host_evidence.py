@@ -2,9 +2,9 @@
 
 import pytest
 from carrier_lines import Twilio
-from patient import http, serving
+from patient import http
 from phone import phone
-from support import CALM, ROOT
+from support import CALM, ROOT, serving
 
 SENDING = {"amount_cents": 120000, "payee": {"name": "Acme"}, "from_account": "000123456789"}
 FACTS = {"new_payee": False, "sent_today_cents": 0, "after_hours": True}
@@ -42,3 +42,16 @@ def test_over_http_with_twilios_keys(address):
         assert post("language", language="en").status_code == 204
         call.send(call.key("1")).arrived()
         assert post("check", tool="send_money", arguments=SENDING).json()["decision"] == "allow"
+
+
+@pytest.mark.parametrize("by", ["socket", "HTTP", None])
+def test_a_yes_after_the_agent_started_on_something_else_is_no_answer(address, by):
+    with phone(address, f"rate=16000&id={by}") as call:
+        call.say(CALM).send("end_turn", text="Hello.").send("facts", facts=FACTS)
+        assert call.send("signal", name="fraud_score").check("send_money", **SENDING) == "check"
+        if by == "HTTP":
+            http.post(f"http://{address}/v1/calls/HTTP/agent_started").raise_for_status()
+        elif by:
+            call.send("agent_started")
+        call.say(0.3, CALM).send("end_turn", text="Yes.").send("agent_said", text="Are you alone?")
+        assert call.check("send_money", **SENDING) == ("check" if by else "allow")

@@ -16,12 +16,12 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ParentBased
-from patient import http, serving
+from patient import http
 from phone import TOOL, phone
 from replicas import command, hook
 from rig import banking
 from standardwebhooks import Webhook
-from support import AFRAID, CALM, joined, saved, until
+from support import AFRAID, CALM, joined, saved, serving, until
 from websockets.exceptions import InvalidStatus
 
 from heedful import Policy

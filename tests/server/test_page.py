@@ -7,9 +7,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from patient import serving
 from playwright.sync_api import expect
-from support import RATE, ROOT, chromium, saved
+from support import RATE, ROOT, chromium, saved, serving
 from websockets.sync.client import connect
 
 from heedful import Audio

@@ -7,10 +7,10 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from patient import http, serving
+from patient import http
 from phone import pcm, phone
 from replicas import hook
-from support import AFRAID, CALM, ORDER, heedful, joined, lines, path, samples, saved, until
+from support import AFRAID, CALM, ORDER, heedful, joined, lines, path, samples, saved, serving, until
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from heedful import Call, Policy

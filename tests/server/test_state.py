@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
 import redis
-from patient import http, serving
+from patient import http
 from phone import TOOL, phone
 from replicas import Valkey, command, hook
 from rig import banking
-from support import AFRAID, CALM, ROOT, heedful, lines, until
+from support import AFRAID, CALM, ROOT, heedful, lines, serving, until
 from websockets.exceptions import ConnectionClosed
 
 from heedful import Policy

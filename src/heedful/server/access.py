@@ -25,7 +25,8 @@ _HEADERLESS = ("/v1/calls", "/page/talk")
 _FOR_CALLS = re.compile(
     r"GET /(metrics|v1/shadow|v1/realtime|v1/calls|page/talk|v1/wiring)"
     r"|POST /v1/(hear|chat/completions|tools/[a-z]+)|(GET|POST|DELETE) /v1/mcp"
-    r"|(GET|POST) /v1/calls/[^/]+/(turns|check|transcript|agent_said|press|signal|facts|language|asked)"
+    r"|(GET|POST) /v1/calls/[^/]+/"
+    r"(turns|check|transcript|agent_started|agent_said|press|signal|facts|language|asked)"
 )
 NEEDS_FULL_KEY = "this needs the key in HEEDFUL_KEY: the call key cannot do it"
 PEER_HEADER = "x-heedful-peer"  # from another replica, with a token that is good for one call

@@ -104,6 +104,12 @@ async def transcript(words: Transcript, call: OpenCall) -> None:
     call.transcript(words.text)
 
 
+@router.post("/agent_started", status_code=204)
+async def agent_started(call: OpenCall) -> None:
+    """The agent has begun to speak."""
+    call.agent_started()
+
+
 @router.post("/agent_said", status_code=204)
 async def agent_said(said: AgentSaid, call: OpenCall) -> None:
     """What the agent really said, once the caller has heard it."""

@@ -58,7 +58,7 @@ class Language(Record):
 
 
 class Notice(Record):
-    type: Literal["asked", "lost", "release", "hang_up"]
+    type: Literal["agent_started", "asked", "lost", "release", "hang_up"]
 
 
 Message = Check | EndTurn | Transcript | AgentSaid | Press | Signal | Facts | Language | Notice

@@ -1,6 +1,7 @@
 """Pairing a platform's transcript with audio that came first."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 from line import TOOL, pcm
@@ -10,6 +11,8 @@ from support import AFRAID, CALM, CALM_AGAIN, joined
 from heedful.call import reported
 from heedful.call.resumable import ResumableCall
 from heedful.call.utterances import Utterance
+from heedful.server.hosted import advise
+from heedful.stacks.platforms.webhook import Report
 
 ANY_WORDS = pytest.mark.parametrize("words", ["host", "local"])
 OUR_WORDS = pytest.mark.parametrize("words", ["local"])
@@ -365,3 +368,16 @@ async def test_late_and_repeated_reports_never_reuse_a_yes(hosted, seed):
     await reports()
     hosted.lists("caller", "Hmm.")
     assert not await hosted.check()
+
+
+@ANY_WORDS
+@run
+async def test_a_tool_that_is_allowed_does_not_use_up_the_plainer_question(hosted):
+    await hosted.held()
+    hosted.speak(CALM, "Thank you.")
+    service = SimpleNamespace(check=ResumableCall.acheck, in_background=lambda _: None)
+    await hosted.report()
+    assert all(
+        (await advise(service, hosted.call, Report(calls=[{"tool": "look", "arguments": {}}]))).verdicts
+    )
+    assert hosted.call.take_line().startswith("Please say yes or no.")

@@ -52,6 +52,22 @@ async def test_speech_answers_only_a_question_that_was_put_in_full(proxy, how):
         assert model.errors == []
 
 
+async def test_a_yes_over_a_later_reply_is_no_answer_though_that_plays_to_its_end(proxy):
+    go_on = asyncio.Event()
+    async with proxy.call(turn_detection=None) as phone:
+        await questioned(phone)
+        phone.model.script.extend([[Say("Are you alone?"), go_on], [Tool()]])
+        await phone.connection.response.create()
+        await phone.until("response.output_item.done")
+        await phone.stream(CALM, 0.7)
+        await phone.connection.input_audio_buffer.commit()
+        await eventually(lambda: len(phone.model.committed) == 2)
+        go_on.set()
+        await phone.response()
+        await phone.connection.response.create()
+        assert await phone.calls() == []
+
+
 async def test_a_question_counts_once_it_has_had_time_to_play(proxy, monkeypatch):
     reported, asked = [], Call.agent_said
     monkeypatch.setattr(Call, "agent_said", lambda *said: reported.append(asked(*said)))

@@ -35,6 +35,8 @@ class Playback:
     def audio(self, response_id: object, delta: str) -> None:
         self._latest = self._running.get(response_id, self._latest)
         seconds = self._latest.format.seconds(len(delta) * 3 / 4)  # base64
+        if not (self._latest.seconds or self._playing):
+            self._call.agent_started()
         self._latest.seconds += seconds
         self._ends_at = max(self._ends_at, self._loop.time()) + seconds
 
