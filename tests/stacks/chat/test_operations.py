@@ -3,6 +3,7 @@
 import pytest
 from chat_support import BANKING, OTHER, about, agreed, proxying, typed
 from chat_upstream import TRANSFER, agent, call, caller, ran
+from rig import banking
 from support import AFRAID, CALM, CALM_AGAIN, until
 
 from heedful.guard import log
@@ -24,7 +25,7 @@ def test_replicas_report_each_thing_once_and_their_log_replays(upstream, tmp_pat
         assert [one.metric(name) + two.metric(name) for name in ("turns", "verdicts")] == [4, 5]
         until(lambda: upstream.bodies("/v1/escalations"))
     entries, (told,) = list(log.read(file)), upstream.bodies("/v1/escalations")
-    assert {(entry.call, entry.policy) for entry in entries} == {(told["call"], BANKING.id)}
+    assert {(entry.call, entry.policy) for entry in entries} == {(told["call"], banking().id)}
     assert sum(event.kind == "heard" for entry in entries for event in entry.events) == 4
     replayed = [(entry.verdict.decision, verdict.decision) for entry, verdict in log.replay(file, BANKING)]
     assert replayed == [(each, each) for each in ("check", "allow", "check", "escalate", "escalate")]

@@ -88,7 +88,9 @@ async def test_a_yes_that_was_heard_before_the_news_of_the_question_counts(hoste
     "fault", ["before", "overlap", "hurried", "lost", "other question", "condition", "stale"]
 )
 @run
-async def test_a_yes_that_may_not_be_to_the_whole_question_clears_nothing(hosted, fault, monkeypatch):
+async def test_a_yes_that_may_not_be_to_the_whole_question_clears_nothing(hosted, words, fault, monkeypatch):
+    if fault == "before":  # the check waits for words that never come
+        hosted.call = ResumableCall(banking(hearing_seconds=2), words=words)
     await hosted.held(end=10.0, seconds=1 if fault == "hurried" else 7)
     if fault == "lost":
         hosted.call.lost()
