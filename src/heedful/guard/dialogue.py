@@ -35,6 +35,13 @@ class Dialogue(Mutable):
     levels_db: list[tuple[float, float]] = []  # the caller's latest turns: the start of each, and its level
     answering: tuple[int, float | None] | None = None  # a question, and when it was spoken
     replies: dict[float, tuple[float, str]] = {}  # to it, by their start: when each began, and its words
+    _talked_over_until: float | None = None  # the position at which the last such message ended
+
+    @property
+    def talked_over(self) -> bool:
+        """Whether the caller has replied since the agent began a message whose words are still to come."""
+        started = self.agent_started
+        return started is not None and any(began >= started for began, _ in self.replies.values())
 
     def agent_said(
         self, text: str, interrupted: bool, position: float, guard: Guard
@@ -43,8 +50,9 @@ class Dialogue(Mutable):
         question = topic if topic and not topic.refused else None  # putting it again does not spoil a yes
         self.agent = [*self.agent, text[-_KEPT_CHARACTERS:]][-_KEPT_MESSAGES:]
         self.unanswered = 0 if interrupted else min(self.unanswered + 1, _KEPT_MESSAGES)
-        started, self.agent_started = self.agent_started, None
-        talked_over = started is not None and any(began >= started for began, _ in self.replies.values())
+        # Messages that were played with no gap are reported together, and have one start between them.
+        talked_over = self.talked_over or (self.agent_started is None and position == self._talked_over_until)
+        self.agent_started, self._talked_over_until = None, position if talked_over else None
         if not guard.state.questions or (text.strip() and asking.only_waits(text, language)):
             return None
         if question and text.strip():

@@ -117,12 +117,14 @@ async def test_a_question_that_may_not_have_been_heard_cannot_be_answered(fault)
         assert line.ran == []
 
 
+@pytest.mark.parametrize("ahead", [[], ["Take your time."]], ids=["alone", "behind another"])
 @run
-async def test_a_yes_over_a_later_reply_is_no_answer_though_that_plays_to_its_end():
+async def test_a_yes_over_a_later_reply_is_no_answer_though_that_plays_to_its_end(ahead):
     async with Gemini() as line:
         await line.reply([8400])
         line.guard._bridge.playout.drained = lambda: len(line.call.turns) > 0
-        await line.service.say("Are you alone?")
+        for reply in (*ahead, "Are you alone?"):
+            await line.service.say(reply)
         await line.settle()
         blob = {"data": pcm(joined(0.5, CALM, 2.0).samples), "mime_type": "audio/pcm"}
         await line.session.send_realtime_input(audio=blob)
