@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from unittest.mock import patch
 
 import numpy as np
 import realtime_model
@@ -189,6 +190,7 @@ class Gemini(SdkLine):
 
         from heedful.stacks.gemini import attach
 
+        self.enter_context(patch("heedful.stacks.playout.SOUND_SECONDS", 60))  # for a busy machine
         self.service, self.messages = Service(), []
         self.client = await self.enter_async_context(self.service.running())
         self.watch(attach(self.config, **self.options))

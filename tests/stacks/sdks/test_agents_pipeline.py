@@ -1,6 +1,5 @@
 """The Agents SDK's voice pipeline, beyond the shared conversations."""
 
-import asyncio
 import runpy
 import time
 from contextlib import aclosing
@@ -91,7 +90,7 @@ async def test_a_reply_that_was_left_halfway_does_not_spoil_the_question_after_i
     pipeline.interrupt()
     async for _ in (await pipeline.run(unheard)).stream():
         pass
-    await asyncio.sleep(0.01)
+    await eventually(lambda: not guard._bridge.playout.behind)
     assert await guard.call.apress("1") == "yes"
     await guard.call.ahang_up()
 
