@@ -258,6 +258,13 @@ class LiveKitRig(Rig):
         event = llm.InputTranscriptionCompleted(uuid.uuid4().hex, words, is_final=True)
         self.model.emit("input_audio_transcription_completed", event)
 
+    async def aside(self, text):
+        """Speech that is kept out of the history. Returns a test of whether it is over."""
+        over = asyncio.Event()
+        handle = self.session.say(text, audio=stream(speech()), add_to_chat_ctx=False)
+        handle.add_done_callback(lambda _: over.set())
+        return over.is_set
+
     async def press(self, key):
         """The room is not connected: it only carries the event, as from the caller's participant."""
         caller = SimpleNamespace(identity="caller")

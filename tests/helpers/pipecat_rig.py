@@ -125,7 +125,7 @@ class PipecatRig(Rig):
         user, assistant = LLMContextAggregatorPair(
             self.context, user_params=LLMUserAggregatorParams(user_turn_strategies=turns)
         )
-        self.call = attach(self.llm, user, assistant, **self.options)
+        self.call, self.assistant = attach(self.llm, user, assistant, **self.options), assistant
         assistant.add_event_handler(
             "on_assistant_turn_stopped",
             lambda _, turn: (turn.content or self.playing) and self.said.append(turn.content),
@@ -187,6 +187,13 @@ class PipecatRig(Rig):
         if self.realtime:  # only some releases pass the frame on to such a model
             await self.until(lambda: any(turn.text == text for turn in self.call.turns[turns:]))
             await self.respond()
+
+    async def aside(self, text, kind=frames.TTSSpeakFrame):
+        """Speech that is kept out of the history. Returns a test of whether it is over."""
+        seen = set()
+        self.assistant.add_event_handler("on_after_process_frame", lambda _, frame: seen.add(type(frame)))
+        await self.worker.queue_frame(kind(text, append_to_context=False))
+        return lambda: frames.TTSStoppedFrame in seen
 
     async def press(self, key):
         await self.worker.queue_frame(frames.InputDTMFFrame(KeypadEntry(key)))

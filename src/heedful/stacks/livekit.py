@@ -11,7 +11,6 @@ from livekit.agents import (
     NOT_GIVEN,
     Agent,
     AgentSession,
-    AgentStateChangedEvent,
     ConversationItemAddedEvent,
     UserInputTranscribedEvent,
     llm,
@@ -26,6 +25,7 @@ from heedful.stacks import livekit_veto
 from heedful.stacks.bridge import NOTE_SECONDS, Bridge
 from heedful.stacks.gate import instruction, require_guarded
 from heedful.stacks.internals import require_internals
+from heedful.stacks.livekit_speech import Speech
 
 __all__ = ["attach"]
 
@@ -60,7 +60,6 @@ def attach(
 
     livekit_veto.Veto(session, events.bridge)
     session.on("user_input_transcribed", events.transcribed)
-    session.on("agent_state_changed", events.state_changed)
     session.on("conversation_item_added", events.item_added)
     session.on("close", events.closed)
     events.follow_agent()
@@ -70,7 +69,7 @@ def attach(
 class _Events:
     def __init__(self, session: AgentSession[Any], **options: Any) -> None:
         self.bridge, self._session = Bridge(self._say, **options), session
-        self._hooks = ExitStack()
+        self._speech, self._hooks = Speech(session, self.bridge.call), ExitStack()
         self._line = ""  # to be the next reply
         self._warned = False
 
@@ -78,16 +77,9 @@ class _Events:
         if event.is_final:
             self.bridge.transcript(event.transcript)
 
-    def state_changed(self, event: AgentStateChangedEvent) -> None:
-        if event.new_state == "speaking":
-            self.bridge.call.agent_started()
-
     def item_added(self, event: ConversationItemAddedEvent) -> None:
-        item = event.item
-        if isinstance(item, llm.AgentHandoff):  # also for the first agent, and before it starts
+        if isinstance(event.item, llm.AgentHandoff):  # also for the first agent, and before it starts
             self.follow_agent()
-        elif isinstance(item, llm.ChatMessage) and item.role == "assistant":  # added once it has been played
-            self.bridge.call.agent_said(item.text_content or "", interrupted=item.interrupted)
 
     def closed(self) -> None:
         self._hooks.close()
@@ -132,6 +124,7 @@ class _Events:
             return generate_reply(**options)
 
         self._hook(self._session, "generate_reply", reply)
+        self._hook(self._session, "say", self._speech.say)
         self._hook(activity, "push_audio", hear)
         self._hook(activity.agent, "on_user_turn_completed", add_note)
         self._hook(activity.agent, "llm_node", think)

@@ -24,11 +24,7 @@ from pipecat.frames.frames import (
 )
 from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.processors.aggregators.llm_context import LLMContext
-from pipecat.processors.aggregators.llm_response_universal import (
-    AssistantTurnStoppedMessage,
-    LLMAssistantAggregator,
-    LLMUserAggregator,
-)
+from pipecat.processors.aggregators.llm_response_universal import LLMAssistantAggregator, LLMUserAggregator
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 from pipecat.services.llm_service import LLMService
 
@@ -40,6 +36,7 @@ from heedful.stacks.bridge import Bridge
 from heedful.stacks.gate import instruction, require_guarded
 from heedful.stacks.internals import require_internals
 from heedful.stacks.pipecat_notes import OPENAI_LIVE, Messenger, is_a, message, without_echo
+from heedful.stacks.pipecat_speech import Speech
 from heedful.stacks.pipecat_veto import NEEDS, GuardedRegistry, refuse_tools_that_run_elsewhere, tool_names
 
 __all__ = ["attach"]
@@ -72,8 +69,7 @@ def attach(
 
     user.add_event_handler("on_before_process_frame", events.user_receives)
     user.add_event_handler("on_before_push_frame", events.user_sends)
-    assistant.add_event_handler("on_assistant_turn_started", lambda _: bridge.call.agent_started())
-    assistant.add_event_handler("on_assistant_turn_stopped", events.assistant_spoke)
+    Speech(user, assistant, bridge.call)
     assistant.add_event_handler("on_before_process_frame", events.assistant_receives)
     for service in services:
         service.process_frame = partial(events.llm_receives, service.process_frame)  # type: ignore[method-assign]
@@ -138,9 +134,6 @@ class _Events:
             if not frame.speculation and (line := self.bridge.call.take_line()):
                 return await self._say(line)
         return await process(frame, direction)
-
-    def assistant_spoke(self, _: FrameProcessor, turn: AssistantTurnStoppedMessage) -> None:
-        self.bridge.call.agent_said(turn.content or "", interrupted=turn.interrupted)
 
     async def assistant_receives(self, _: FrameProcessor, frame: Frame) -> None:
         if isinstance(frame, EndFrame | CancelFrame):
