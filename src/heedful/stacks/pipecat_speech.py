@@ -60,15 +60,20 @@ class Speech:
             self._sound()
         elif isinstance(frame, BotStoppedSpeakingFrame):
             self._playing = False
-        elif isinstance(frame, TTSStartedFrame) and not frame.append_to_context:
-            self._aside = self._aside or []
-            self._start()
-        elif self._aside is None:
-            return
-        elif isinstance(frame, TTSTextFrame) and frame.text_type != "backchannel":  # that asks nothing
-            self._aside.append(frame.text)
+        elif isinstance(frame, TTSStartedFrame):
+            self._end_aside(interrupted=False)  # some processors drop the frame that would have ended it
+            if not frame.append_to_context:
+                self._aside = []
+                self._start()
+        elif isinstance(frame, TTSTextFrame) and self._aside is not None:
+            if frame.text_type != "backchannel":  # that asks nothing
+                self._aside.append(frame.text)
         elif isinstance(frame, TTSStoppedFrame | InterruptionFrame):
-            self._said(" ".join(self._aside), isinstance(frame, InterruptionFrame))
+            self._end_aside(interrupted=isinstance(frame, InterruptionFrame))
+
+    def _end_aside(self, interrupted: bool) -> None:
+        if self._aside is not None:
+            self._said(" ".join(self._aside), interrupted)
             self._aside, self._sounded = None, self._sounded and self._in_turn
 
     def _sound(self) -> None:
