@@ -35,7 +35,11 @@ class Dialogue(Mutable):
     levels_db: list[tuple[float, float]] = []  # the caller's latest turns: the start of each, and its level
     answering: tuple[int, float | None] | None = None  # a question, and when it was spoken
     replies: dict[float, tuple[float, str]] = {}  # to it, by their start: when each began, and its words
-    _talked_over_until: float | None = None  # the position at which the last such message ended
+    _talked_over_until: float | None = None  # the end of its last message, if the caller talked over that
+
+    def __eq__(self, other: object) -> bool:
+        """By what is saved. `_talked_over_until` matters only for an instant, and is not."""
+        return isinstance(other, Dialogue) and dict(self) == dict(other)
 
     @property
     def talked_over(self) -> bool:
