@@ -146,6 +146,8 @@ class Listener:
     def catch_up(self) -> None:
         """A tool is about to be checked."""
         self.finish_hearing()
+        if self._transcript.dialogue.talked_over:  # the yes may be to words that we have yet to be told
+            self.agent_said("", interrupted=True)
         if self._latest:
             self._latest.whole = True
 

@@ -7,7 +7,7 @@ from heedful.call.runner import GuardRunner
 from heedful.guard import phrasing
 from heedful.guard.cues import as_event, interpret
 from heedful.guard.dialogue import Dialogue, ReadAnswer
-from heedful.guard.events import Pressed
+from heedful.guard.events import Pressed, Voided
 from heedful.hearing.reading import with_pressure
 from heedful.records import Answer, Reading, Turn
 
@@ -72,6 +72,8 @@ class Transcript:
             guard = self._runner.guard
             if not ((question := guard.state.keyed) and keys.strip("#")):
                 return None
+            if question.open and self.dialogue.agent_started is not None:  # it may answer the new words
+                self._runner.apply(Voided(interrupted=True))
             answer, before = guard.policy.keypad.read(keys), question.state
             self._runner.apply(Pressed(answer=answer, position=position))
             if answer == "yes" and question not in guard.state.questions:

@@ -60,6 +60,40 @@ async def test_speech_that_is_kept_out_of_the_history_counts_like_any_other(fram
         assert await allowed(rig) == counts
 
 
+@BOTH
+@pytest.mark.parametrize("key", [False, True], ids=["spoken", "key"])
+@run
+async def test_a_yes_over_a_message_that_is_still_playing_clears_nothing(framework, key):
+    async with framework() as rig:
+        await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
+        rig.speaker.clear()
+        await rig.prompt("Are you alone? Say yes, or press 1.")
+        await rig.until(lambda: rig.playing)
+        await (rig.call.apress("1") if key else yes(rig))
+        assert not await allowed(rig)
+
+
+@run
+async def test_a_pipecat_tool_does_not_run_on_a_yes_over_a_message_that_cannot_be_interrupted():
+    rig = PipecatRig()
+    rig.interruptions = False
+    async with rig:
+        await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
+        rig.speaker.clear()
+        await rig.prompt("Are you alone?")
+        await rig.until(lambda: rig.playing)
+        checked, acheck = [], rig.call.acheck
+
+        async def spy(*arguments, **options):
+            checked.append(await acheck(*arguments, **options))
+            return checked[-1]
+
+        rig.call.acheck = spy
+        await rig.speak(CALM, "Yes.", [TRANSFER])
+        await rig.until(lambda: checked)
+    assert not checked[0] and rig.ran == []
+
+
 @run
 async def test_a_pipecat_backchannel_asks_nothing():
     async with PipecatRig() as rig:
