@@ -53,6 +53,7 @@ class GuardMachine(RuleBasedStateMachine):
         self.guard.apply(self.dialogue.caller_said(as_event(reading, turn, began), reading, turn, self.guard))
 
         if distant or (words == "Shall I go ahead?" and how != "typed"):
+            self.latest = self.latest if distant or cue == self.latest else None
             return  # it may be ignored, and it cannot agree
         self.latest = "unheard" if how == "typed" else cue
         if how != "overlapping":

@@ -35,11 +35,7 @@ class Dialogue(Mutable):
     levels_db: list[tuple[float, float]] = []  # the caller's latest turns: the start of each, and its level
     answering: tuple[int, float | None] | None = None  # a question, and when it was spoken
     replies: dict[float, tuple[float, str]] = {}  # to it, by their start: when each began, and its words
-    _talked_over_until: float | None = None  # the end of its last message, if the caller talked over that
-
-    def __eq__(self, other: object) -> bool:
-        """By what is saved. `_talked_over_until` matters only for an instant, and is not."""
-        return isinstance(other, Dialogue) and dict(self) == dict(other)
+    talked_over_until: float | None = None  # the end of its last message, if the caller talked over that
 
     @property
     def talked_over(self) -> bool:
@@ -55,8 +51,8 @@ class Dialogue(Mutable):
         self.agent = [*self.agent, text[-_KEPT_CHARACTERS:]][-_KEPT_MESSAGES:]
         self.unanswered = 0 if interrupted else min(self.unanswered + 1, _KEPT_MESSAGES)
         # Messages that were played with no gap are reported together, and have one start between them.
-        talked_over = self.talked_over or (self.agent_started is None and position == self._talked_over_until)
-        self.agent_started, self._talked_over_until = None, position if talked_over else None
+        talked_over = self.talked_over or (self.agent_started is None and position == self.talked_over_until)
+        self.agent_started, self.talked_over_until = None, position if talked_over else None
         if not guard.state.questions or (text.strip() and asking.only_waits(text, language)):
             return None
         if question and text.strip():
