@@ -47,9 +47,9 @@ class Speech:
 
     def _turn_stopped(self, _: FrameProcessor, turn: AssistantTurnStoppedMessage) -> None:
         sounded, self._sounded, self._in_turn = self._sounded, False, False
+        # The fault may have come while an earlier message was still playing.
+        unspoken, self._just_failed = self._just_failed or (self._ever_failed and not sounded), False
         if sounded or turn.content:
-            # The fault may have come while an earlier message was still playing.
-            unspoken, self._just_failed = self._just_failed or (self._ever_failed and not sounded), False
             self._said(turn.content or "", turn.interrupted or unspoken)
         if self._aside is not None:  # this handler runs in a task, which the next frames can overtake
             self._start()

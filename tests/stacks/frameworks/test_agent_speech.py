@@ -170,9 +170,13 @@ async def test_a_pipecat_question_that_the_voice_failed_to_speak_is_asked_again(
 
     async with PipecatRig() as rig:
         monkeypatch.setattr(pipecat_rig.Voice, "run_tts", fail)
-        await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
+        stops = []  # newer releases pass on no words if there was no sound
+        rig.assistant.add_event_handler("on_assistant_turn_stopped", lambda *_: stops.append(1))
+        await rig.speak(AFRAID, "Send it.", [TRANSFER])
+        await rig.until(lambda: len(stops) == 2)
+        await rig.send(1.0)
         monkeypatch.setattr(pipecat_rig.Voice, "run_tts", speak)
         await rig.turn(CALM, "Yes.", ASK)
-        assert rig.said[1].startswith("Please say yes or no.")
+        assert rig.said[-1].startswith("Please say yes or no.")
         await rig.turn(CALM_AGAIN, "Yes.", [TRANSFER], "Sent.")
     assert rig.ran == [TRANSFER]
