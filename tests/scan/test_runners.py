@@ -30,6 +30,7 @@ def cluster():
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         patch.setenv("PYTHONPATH", str(ROOT / "tests/helpers"), prepend=os.pathsep)  # for `bad_work`
         patch.setenv("RAY_health_check_period_ms", "500")  # or a lost node is noticed only after 15 s
+        patch.setenv("RAY_worker_niceness", "0")  # or any other busy process starves the workers
         from ray.cluster_utils import Cluster  # only now: it reads those settings as it is imported
 
         cluster = Cluster(initialize_head=True, head_node_args={**NODE, "include_dashboard": False})
