@@ -167,7 +167,7 @@ def test_floor_for_ordinary_callers(figure):
 
 
 @pytest.mark.real_speech
-@pytest.mark.parametrize(("policy", "ceiling"), [("banking", 0.05), ("welfare", 0.10)])
+@pytest.mark.parametrize(("policy", "ceiling"), [("banking", 0.03), ("welfare", 0.10)])
 def test_floor_for_ordinary_calls(figure, policy, ceiling):
     assert figure("ordinary_calls_held", "phone", condition="telephone", policy=policy, turns=8) <= ceiling
 
@@ -180,7 +180,7 @@ def test_floor_for_marked_callers(figure):
             figure(
                 "held", "ravdess nemo", policy="banking", label="fearful", **line | {"calm_turns": calm_turns}
             )
-            >= 0.55
+            >= 0.72
         )
     for label in ("sob", "sob in speech"):
         assert figure("held", "emogator", policy="welfare", label=label, **line) >= 0.65
