@@ -53,7 +53,7 @@ def test_a_tiny_run_writes_a_model_of_its_own_and_its_cache_follows_the_data(tmp
     with np.load(out / "heads.npz") as arrays, np.load(voice.HEADS) as ours:
         assert Heads(**arrays).version != Heads(**ours).version
         assert all(arrays[name].shape == ours[name].shape for name in ours)
-    assert (out / "encoder.data").is_file()
+    assert (out / "encoder.data").read_bytes() == (voice.WEIGHTS / "encoder.data").read_bytes()
     assert voice.HEADS.read_bytes() == shipped
 
     assert Cache(cache, speech).file("others").exists()

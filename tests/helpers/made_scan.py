@@ -53,8 +53,8 @@ def _result(source, shift):
     call = dict.fromkeys(CUES, 0.0) | {"file": source.name}
     turns = [
         call
-        | {"start": start + shift, "end": start + shift + 1, "text": text, "fear": fear * (start == 6)}
-        | {"concern": fear * (start == 6)}
+        | {"start": start + shift, "end": start + shift + 1, "text": text}
+        | dict.fromkeys(("fear", "concern"), fear * (start == 6))
         for start, text in (TURNS.items() if fear else ())
     ]
     call |= {"start": 0, "end": SECONDS, "size": source.size, "modified": source.modified}

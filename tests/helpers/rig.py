@@ -7,7 +7,7 @@ import time
 from collections import deque
 
 import numpy as np
-from support import RATE, joined
+from support import CALM, RATE, joined
 
 from heedful import Policy
 from heedful.audio.resample import resample
@@ -75,6 +75,19 @@ class Rig:
         """The model runs though the caller has not finished a turn."""
         self.expect(replies)
         await self.respond()
+
+    async def keep_saying(self, reply):
+        """The agent begins a reply, which does not end until `play_on`."""
+        self.speaker.clear()
+        await self.prompt(reply)
+        await self.until(lambda: self.playing)
+
+    async def unnoticed_yes(self):
+        """A yes that the framework does not take for a barge-in."""
+        turns = len(self.call.turns)
+        await self.send(CALM, 2.0)
+        await self.until(lambda: len(self.call.turns) > turns)
+        self.call.transcript("Yes.")
 
     async def talk_over(self, reply):
         """The agent speaks, and no silence comes down the line meanwhile."""

@@ -11,6 +11,8 @@ from heedful.guard.events import Pressed, Voided
 from heedful.hearing.reading import with_pressure
 from heedful.records import Answer, Reading, Turn
 
+UNKNOWN_WORDS = "(untranscribed)"  # for speech of the agent's that may have asked anything
+
 
 @dataclass
 class HeardTurn:

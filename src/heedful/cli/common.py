@@ -2,7 +2,6 @@
 
 import json
 import logging
-import socket
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -119,11 +118,6 @@ def checked_url(url: str, option: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
     raise HeedfulError(f"{option} must be a URL that starts with http:// or https://")
-
-
-def listening_url(host: str, listener: socket.socket) -> str:
-    name = f"[{host}]" if ":" in host else host
-    return f"http://{name}:{listener.getsockname()[1]}"
 
 
 def require_page(path: Path) -> None:

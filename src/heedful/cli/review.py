@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from heedful.cli import findings
-from heedful.cli.common import Host, Port, listening_url, needs_extra
+from heedful.cli.common import Host, Port, needs_extra
 from heedful.errors import HeedfulError
 from heedful.records import CUES, Cue
-from heedful.server.settings import Settings
+from heedful.server.settings import Settings, http_url
 
 if TYPE_CHECKING:
     from heedful.scan.store import Store
@@ -64,6 +64,6 @@ def _serve(store: "Store", scan: "Scan", host: str, port: int) -> None:
         from heedful.server.app import listen
     settings = Settings(scan.policy, key=os.environ.get("HEEDFUL_KEY") or None, max_body_bytes=MAX_BODY_BYTES)
     listener, desk = listen(host, port, settings), Desk(store, scan)
-    progress, address = desk.progress(), listening_url(host, listener)
+    progress, address = desk.progress(), http_url(host, listener.getsockname()[1])
     print(f"{progress.marked:,} marked, {progress.left:,} left. Review at {address}", flush=True)
     create_server(desk, settings).run([listener])

@@ -19,14 +19,13 @@ from heedful.cli.common import (
     checked_url,
     complain,
     language_code,
-    listening_url,
     needs_extra,
 )
 from heedful.errors import HeedfulError
 from heedful.guard.language import load as load_language
 from heedful.guard.policy import Policy
 from heedful.hearing.words import DEFAULT_RECOGNISER, needs_fetching, require_language
-from heedful.server.settings import VENDORS, Settings
+from heedful.server.settings import VENDORS, Settings, http_url
 
 
 def serve(
@@ -175,7 +174,7 @@ def serve(
     if settings.audiosocket:
         bind(*settings.audiosocket).close()  # a port that is taken would otherwise show as a traceback
     server, listener = create_server(settings), listen(host, port, settings)
-    print(f"Listening on {listening_url(host, listener)}", flush=True)
+    print(f"Listening on {http_url(host, listener.getsockname()[1])}", flush=True)
     server.run([listener])
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from heedful.audio.channels import load
 from heedful.audio.decode import Recording
+from heedful.audio.encode import pcm16
 from heedful.records import RATE
 
 if __name__ == "__main__":
     call = load(Recording(Path(sys.argv[1]) / "check/calls/SNG0072.flac"), channel=0)
-    minute = (call[: 60 * RATE] * 32767).astype("<i2").tobytes()
+    minute = pcm16(call[: 60 * RATE])
     for minutes in (15, 120):
         with tempfile.NamedTemporaryFile(suffix=".wav") as file:
             with wave.open(file.name, "wb") as recording:

@@ -11,6 +11,7 @@ import uvicorn
 
 from heedful.errors import HeedfulError
 from heedful.server.service import Service, logger
+from heedful.server.settings import http_url
 
 
 class Process(uvicorn.Server):
@@ -53,4 +54,4 @@ def _address(host: str, port: int) -> str:
         host = "localhost"
         with suppress(OSError):
             host = socket.gethostbyname(socket.gethostname())
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return http_url(host, port)

@@ -15,7 +15,7 @@ from starlette.requests import HTTPConnection
 
 from heedful import tracing
 from heedful.call import Call
-from heedful.call.callbacks import OnSay
+from heedful.call.callbacks import OnEscalate, OnSay
 from heedful.call.hearer import Words
 from heedful.call.journal import Journal
 from heedful.call.logfile import LogFile
@@ -31,7 +31,7 @@ from heedful.server.settings import Settings
 from heedful.server.shadow import ShadowSwitch
 from heedful.server.state import open_store
 from heedful.server.state.keeper import Keeper
-from heedful.server.state.keepers import Keepers, OnEscalate
+from heedful.server.state.keepers import Keepers
 from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 logger = logging.getLogger("heedful")

@@ -69,3 +69,7 @@ class Settings:
             for name in names
             for host in self.allowed_hosts
         )
+
+
+def http_url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

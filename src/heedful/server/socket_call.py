@@ -93,8 +93,13 @@ class SocketCall:
         elif message.type == "release" and self._scope != "all":
             await send(self._socket, "error", message=NEEDS_FULL_KEY)
         else:
-            notices = {"agent_started": call.agent_started, "asked": call.asked, "lost": call.lost}
-            {**notices, "release": call.release}[message.type]()
+            notices = {
+                "agent_started": call.agent_started,
+                "asked": call.asked,
+                "lost": call.lost,
+                "release": call.release,
+            }
+            notices[message.type]()
 
     async def finish(self) -> None:
         """Answer the checks, then hear and send the last words."""

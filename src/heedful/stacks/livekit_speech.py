@@ -7,8 +7,7 @@ from livekit.agents import AgentSession, AgentStateChangedEvent, ConversationIte
 from livekit.agents.voice import SpeechHandle
 
 from heedful.call import Call
-
-_UNKNOWN = "(untranscribed)"  # it may have asked anything
+from heedful.call.transcript import UNKNOWN_WORDS
 
 
 class Speech:
@@ -44,4 +43,4 @@ class Speech:
     def _ended(self, speech: SpeechHandle | None) -> None:
         if speech and speech is self._sounding:
             self._sounding = None
-            self._call.agent_said(self._texts.get(speech) or _UNKNOWN, interrupted=speech.interrupted)
+            self._call.agent_said(self._texts.get(speech) or UNKNOWN_WORDS, interrupted=speech.interrupted)

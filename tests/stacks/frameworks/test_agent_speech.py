@@ -20,14 +20,6 @@ def patient(monkeypatch):
     monkeypatch.setattr(bridge, "NOTE_SECONDS", 30)
 
 
-async def yes(rig):
-    """A yes that the framework does not take for a barge-in."""
-    turns = len(rig.call.turns)
-    await rig.send(CALM, 2.0)
-    await rig.until(lambda: len(rig.call.turns) > turns)
-    rig.call.transcript("Yes.")
-
-
 async def allowed(rig):
     return bool(await rig.call.acheck(*TRANSFER, asked=False))
 
@@ -47,16 +39,16 @@ async def test_speech_that_is_kept_out_of_the_history_counts_like_any_other(fram
     async with framework() as rig:
         await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
         if when == "before":
-            await yes(rig)
+            await rig.unnoticed_yes()
         rig.speaker.clear()
         played = await rig.aside(aside)
         await rig.until(lambda: rig.playing)
         if when == "over":
-            await yes(rig)
+            await rig.unnoticed_yes()
         rig.play_on()
         await rig.until(played)
         if when == "after":
-            await yes(rig)
+            await rig.unnoticed_yes()
         assert await allowed(rig) == counts
 
 
@@ -66,10 +58,8 @@ async def test_speech_that_is_kept_out_of_the_history_counts_like_any_other(fram
 async def test_a_yes_over_a_message_that_is_still_playing_clears_nothing(framework, key):
     async with framework() as rig:
         await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
-        rig.speaker.clear()
-        await rig.prompt("Are you alone? Say yes, or press 1.")
-        await rig.until(lambda: rig.playing)
-        await (rig.call.apress("1") if key else yes(rig))
+        await rig.keep_saying("Are you alone? Say yes, or press 1.")
+        await (rig.call.apress("1") if key else rig.unnoticed_yes())
         assert not await allowed(rig)
 
 
@@ -79,9 +69,7 @@ async def test_a_pipecat_tool_does_not_run_on_a_yes_over_a_message_that_cannot_b
     rig.interruptions = False
     async with rig:
         await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
-        rig.speaker.clear()
-        await rig.prompt("Are you alone?")
-        await rig.until(lambda: rig.playing)
+        await rig.keep_saying("Are you alone?")
         checked, acheck = [], rig.call.acheck
 
         async def spy(*arguments, **options):
@@ -99,7 +87,7 @@ async def test_a_pipecat_backchannel_asks_nothing():
     async with PipecatRig() as rig:
         await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
         await rig.until(await rig.aside("Right.", frames.BotBackchannelFrame))
-        await yes(rig)
+        await rig.unnoticed_yes()
         assert await allowed(rig)
 
 
@@ -108,7 +96,7 @@ async def test_livekit_speech_with_no_words_may_have_asked_anything():
     async with LiveKitRig() as rig:
         await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
         await rig.until(await rig.aside(""))
-        await yes(rig)
+        await rig.unnoticed_yes()
         assert not await allowed(rig)
 
 
@@ -120,7 +108,7 @@ async def test_livekit_speech_that_pauses_for_a_yes_and_goes_on_was_still_talked
         await rig.prompt("Are you alone?")
         await rig.until(lambda: rig.playing and rig.session.agent_state == "speaking")
         rig.session._update_agent_state("listening")  # as for a barge-in that turns out to be false
-        await yes(rig)
+        await rig.unnoticed_yes()
         rig.session._update_agent_state("speaking")
         rig.play_on()
         await rig.until(lambda: len(rig.said) == 2)
@@ -150,12 +138,10 @@ async def test_a_pipecat_caller_who_adds_to_a_yes_before_the_reply_sounds_has_in
 async def test_a_pipecat_message_that_is_cut_off_before_its_words_come_was_interrupted():
     async with PipecatRig() as rig:
         await rig.turn(AFRAID, "Send it.", [TRANSFER], ASK)
-        rig.speaker.clear()
-        await rig.prompt("Are you alone?")
-        await rig.until(lambda: rig.playing)
+        await rig.keep_saying("Are you alone?")
         await rig.start_speaking()
         await rig.until(lambda: len(rig.said) == 2)
-        await yes(rig)
+        await rig.unnoticed_yes()
         assert rig.said[1] == "" and not await allowed(rig)
 
 

@@ -169,12 +169,8 @@ async def test_a_caller_who_never_stops_talking_is_heard_so_far(stack, monkeypat
 async def test_a_yes_over_a_later_message_that_is_not_cut_off_is_no_answer(stack):
     async with stack() as rig:
         await rig.turn(AFRAID, YES, [TRANSFER], ASK)
-        rig.speaker.clear()
-        await rig.prompt("Are you alone?")
-        await rig.until(lambda: rig.playing)
-        await rig.send(CALM, 2.0)
-        await rig.until(lambda: len(rig.call.turns) == 2)
-        rig.call.transcript("Yes.")
+        await rig.keep_saying("Are you alone?")
+        await rig.unnoticed_yes()
         rig.play_on()
         await rig.until(lambda: len(rig.said) == 2)
         assert not await rig.call.acheck(*TRANSFER, asked=False)

@@ -5,14 +5,12 @@ import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
+from heedful.call.callbacks import OnEscalate
 from heedful.call.resumable import ResumableCall
 from heedful.errors import DataError
-from heedful.records import Verdict
 from heedful.server.state.keeper import Keeper
 from heedful.server.state.records import Escalation
 from heedful.server.state.store import Item, Store
-
-OnEscalate = Callable[[Verdict], object]
 
 
 class Keepers:

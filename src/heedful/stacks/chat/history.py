@@ -3,13 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 
+from heedful.call.transcript import UNKNOWN_WORDS
 from heedful.errors import DataError
 from heedful.guard.policy import Policy
 from heedful.stacks.chat.wire import Action, Message
 
 MAX_AUDIO_PARTS = 500
 BREAK = "\n\n"  # before a line of ours, in the rare stream that had already let some text through
-_UNKNOWN_WORDS = "(a spoken reply)"  # it may have asked anything, so the next yes may be to that
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def read(messages: list[Message], policy: Policy, call_id: str | None) -> Histor
             steps += _spoken(index, message)
         elif message.role == "assistant":
             steps += [action for action in message.actions if policy.guards(action.tool)]
-            if text := message.text or (message.audio and (message.audio.transcript or _UNKNOWN_WORDS)):
+            if text := message.text or (message.audio and (message.audio.transcript or UNKNOWN_WORDS)):
                 steps.append(Said(text))
             settled = len(steps)
     recordings = [step.audio for step in steps if isinstance(step, Spoke) and step.audio]

@@ -20,6 +20,7 @@ from agents.voice import (
 )
 from numpy.typing import NDArray
 
+from heedful.audio.encode import pcm16
 from heedful.errors import DataError
 from heedful.stacks.openai_agents.tools import Tools
 from heedful.stacks.openai_agents.workflow import Line, Workflow
@@ -153,5 +154,4 @@ class _Ears(STTModel, StreamedTranscriptionSession):
 
 
 def _pcm(samples: NDArray[Any]) -> bytes:
-    scaled = samples.clip(-1, 1) * 32767 if samples.dtype.kind == "f" else samples
-    return np.asarray(scaled, "<i2").tobytes()
+    return pcm16(samples) if samples.dtype.kind == "f" else np.asarray(samples, "<i2").tobytes()
