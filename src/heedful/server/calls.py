@@ -16,7 +16,7 @@ from heedful.server.access import KEY_SECONDS, KeyScope, bearer, scope_of
 from heedful.server.messages import MESSAGE, Message, Notice
 from heedful.server.service import CurrentService, Service
 from heedful.server.socket_call import Options, SocketCall, receive, send
-from heedful.server.state.keeper import Moved
+from heedful.server.state.saver import Moved
 
 router = APIRouter(tags=["calls"], lifespan=audiosocket.lifespan)
 
@@ -58,10 +58,10 @@ async def _converse(socket: WebSocket, service: Service, options: Options, scope
     notices: list[asyncio.Task[None]] = []
     fault, rate, encoding = None, options.rate, options.encoding
     async with (
-        service.live_call(options.words, options.id, escalated) as keeper,
+        service.live_call(options.words, options.id, escalated) as saver,
         asyncio.TaskGroup() as tasks,
     ):
-        call = keeper.call
+        call = saver.call
         connection = SocketCall(socket, service, call, tasks, scope)
         try:
             if options.language:
@@ -69,7 +69,7 @@ async def _converse(socket: WebSocket, service: Service, options: Options, scope
             await connection.audio(b"", rate, encoding)  # refuses a bad rate or encoding now
             await send(socket, "ready", call=call.id)
             async for item in _incoming(socket, service.settings.idle_seconds):
-                if keeper.moved:
+                if saver.moved:
                     raise Moved
                 if isinstance(item, bytes):
                     await connection.audio(item, rate, encoding)

@@ -12,7 +12,7 @@ from heedful.call.hearer import Words
 from heedful.call.resumable import ResumableCall
 from heedful.errors import AudioError
 from heedful.server.service import Service
-from heedful.server.state.keeper import Moved
+from heedful.server.state.saver import Moved
 from heedful.stacks.carriers.items import Item, Key, Lost, Sound, Stop
 
 STALL_SECONDS = 10.0
@@ -33,14 +33,14 @@ async def hear(
     """Until the stream ends. `flush` gives the sound that has arrived, but is not among `items` yet."""
     feeder = None
     try:
-        async with service.live_call(words, id) as keeper:
-            call = keeper.call
+        async with service.live_call(words, id) as saver:
+            call = saver.call
             feeder, stopped = _Feeder(service, call, flush), False
             try:
                 if language:
                     call.language = language
                 async for item in items:
-                    if keeper.moved:
+                    if saver.moved:
                         raise Moved
                     if stopped := isinstance(item, Stop):
                         break

@@ -13,8 +13,8 @@ from heedful.server.access import PEER_HEADER
 from heedful.server.locate import NOT_HEARD, PeerRequest, ask_elsewhere, heard_here
 from heedful.server.messages import AgentSaid, Check, Facts, Language, Press, Signal, Transcript
 from heedful.server.service import CurrentService, Service
-from heedful.server.state.keeper import Keeper
 from heedful.server.state.records import StoredCall, parsed
+from heedful.server.state.saver import CallSaver
 from heedful.server.state.store import Item
 from heedful.stacks.platforms.webhook import Advice, Report
 
@@ -30,7 +30,7 @@ class Forwarded(Exception):
         )
 
 
-async def _find(id: str, request: Request, service: Service) -> Keeper | Item | None:
+async def _find(id: str, request: Request, service: Service) -> CallSaver | Item | None:
     """The call if it is heard here, or what is stored of it if it is heard nowhere."""
     if here := await heard_here(service, id):
         return here
@@ -48,7 +48,7 @@ def _not_open(id: str) -> HTTPException:
 
 
 async def _open_call(id: str, request: Request, service: CurrentService) -> ResumableCall:
-    if not isinstance(found := await _find(id, request, service), Keeper):
+    if not isinstance(found := await _find(id, request, service), CallSaver):
         raise _not_open(id)
     return found.call
 
@@ -63,7 +63,7 @@ async def check(id: str, wanted: Check, request: Request, service: CurrentServic
         found = await _find(id, request, service)
     except StoreError as error:
         return service.unheard_verdict(id, None, wanted.tool, str(error))
-    if isinstance(found, Keeper):
+    if isinstance(found, CallSaver):
         return await service.check(found.call, wanted.tool, wanted.arguments, asked=wanted.asked)
     if not found or (stored := parsed(StoredCall, found)).ended:
         raise _not_open(id)
@@ -74,7 +74,7 @@ async def check(id: str, wanted: Check, request: Request, service: CurrentServic
 async def release(id: str, request: Request, service: CurrentService) -> None:
     """A person has dealt with the escalation. The call need not be open."""
     found = await _find(id, request, service)
-    if isinstance(found, Keeper):
+    if isinstance(found, CallSaver):
         found.call.release()
         await found.save()
     elif found and parsed(StoredCall, found).summary.guard.escalated:

@@ -26,8 +26,8 @@ async def consult(service: Service, ids: Sequence[str], report: Report) -> Advic
     """Reports to the first of these calls that is being heard. If none is, its guarded tools are held."""
     reason, escalation = NOT_HEARD, None
     for id in ids:
-        if keeper := await heard_here(service, id):
-            return await advise(service, keeper.call, report)
+        if saver := await heard_here(service, id):
+            return await advise(service, saver.call, report)
     try:
         for id in ids:
             found = await ask_elsewhere(

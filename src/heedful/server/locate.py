@@ -10,8 +10,8 @@ from opentelemetry import propagate
 from heedful.errors import StoreError
 from heedful.server.access import PEER_HEADER
 from heedful.server.service import Service
-from heedful.server.state.keeper import Keeper
 from heedful.server.state.records import StoredCall, parsed
+from heedful.server.state.saver import CallSaver
 from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 NOT_HEARD = "no server is hearing this call"
@@ -24,7 +24,7 @@ class PeerRequest(NamedTuple):
     body: bytes
 
 
-async def heard_here(service: Service, id: str) -> Keeper | None:
+async def heard_here(service: Service, id: str) -> CallSaver | None:
     if here := service.calls.live.get(id):
         with suppress(StoreError):  # only a write shows that no other socket has taken the call over
             if not service.store_fault:

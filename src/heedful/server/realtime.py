@@ -80,8 +80,8 @@ class _Host:
     async def open_call(self, words: Words | None, id: str | None, on_say: OnSay) -> AsyncIterator[Call]:
         """Named after the upstream's session, which the client knows too."""
         free_id = None if id in self._service.calls.live else id
-        async with self._service.live_call(words, free_id, on_say=on_say) as keeper:
-            yield keeper.call
+        async with self._service.live_call(words, free_id, on_say=on_say) as saver:
+            yield saver.call
 
 
 class _Client:

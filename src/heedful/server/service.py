@@ -30,8 +30,8 @@ from heedful.server.metrics import Metrics
 from heedful.server.settings import Settings
 from heedful.server.shadow import ShadowSwitch
 from heedful.server.state import open_store
-from heedful.server.state.keeper import Keeper
-from heedful.server.state.keepers import Keepers
+from heedful.server.state.live_calls import LiveCalls
+from heedful.server.state.saver import CallSaver
 from heedful.server.state.store import PATIENCE_SECONDS, Item
 
 logger = logging.getLogger("heedful")
@@ -52,7 +52,7 @@ class Service:
         self.store_fault: str | None = None
         self.switch = ShadowSwitch(settings.shadow, self.store, self._switched)
         self.metrics.shadow.set_function(lambda: self.shadow)
-        self.calls = Keepers(
+        self.calls = LiveCalls(
             self.store, settings.advertise, bool(settings.escalate_url), self.escalation_stored
         )
         self.escalations_due = asyncio.Event()
@@ -95,7 +95,7 @@ class Service:
         id: str | None = None,
         on_escalate: OnEscalate | None = None,
         on_say: OnSay | None = None,
-    ) -> AbstractAsyncContextManager[Keeper]:
+    ) -> AbstractAsyncContextManager[CallSaver]:
         """A call that lasts as long as a socket. However that ends, it is a hang-up."""
         call = self.new_call(words, id=id, shadow=self.shadow, log=self.log, on_say=on_say)
         return self.calls.keep(call, on_escalate, named=bool(id), store_down=bool(self.store_fault))
@@ -172,23 +172,23 @@ class Service:
     async def _stored_verdict(
         self, call: ResumableCall, tool: str, arguments: Arguments, asked: bool
     ) -> Verdict:
-        if not (keeper := self.calls.of(call)):
+        if not (saver := self.calls.of(call)):
             return call.withhold(tool, "the call has ended here")
 
         async def ready() -> None:
             await self.refresh()
-            if not self.shadow and (self.store_fault or not keeper.claimed):
-                await keeper.save(even_unchanged=True)  # so that an outage uses up no question, and no yes
+            if not self.shadow and (self.store_fault or not saver.claimed):
+                await saver.save(even_unchanged=True)  # so that an outage uses up no question, and no yes
 
         return await call.check_once_stored(
-            tool, arguments, asked, ready(), partial(keeper.save, even_unchanged=True)
+            tool, arguments, asked, ready(), partial(saver.save, even_unchanged=True)
         )
 
     def _switched(self, on: bool) -> None:
         logger.warning("shadow mode is switched %s", "on: nothing is held" if on else "off")
         self.note("shadow on" if on else "shadow off")
-        for keeper in self.calls.live.values():
-            keeper.call.shadow = on
+        for saver in self.calls.live.values():
+            saver.call.shadow = on
 
 
 async def _service(connection: HTTPConnection) -> Service:

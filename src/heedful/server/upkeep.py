@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from heedful.errors import HeedfulError, StoreError
 from heedful.server.service import Service
-from heedful.server.state.keeper import GRACE_SECONDS
+from heedful.server.state.saver import GRACE_SECONDS
 from heedful.server.webhook import TIMEOUT_SECONDS, Webhook
 
 EVERY_SECONDS = 0.5

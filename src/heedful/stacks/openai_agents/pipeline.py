@@ -50,7 +50,7 @@ class Pipeline:
             raise DataError("with transform_data, give output_rate, so that heedful can time the speech")
         if not isinstance(stt_model, STTModel):
             stt_model = config.model_provider.get_stt_model(stt_model)
-        self._pipeline.stt_model = self._ears = _Ears(stt_model, bridge, input_rate)
+        self._pipeline.stt_model = self._stt = _GuardedSTT(stt_model, bridge, input_rate)
         bridge.say = self.say
 
     async def run(self, audio_input: AudioInput | StreamedAudioInput) -> "Result":
@@ -63,11 +63,11 @@ class Pipeline:
 
     def press(self, keys: str) -> None:
         """Keypad input that comes from your own carrier."""
-        self._bridge.press(keys, lambda: self._ears.turns.put(""))
+        self._bridge.press(keys, lambda: self._stt.turns.put(""))
 
     async def say(self, line: str) -> None:
         """Speak a line, if the input is streamed."""
-        await self._ears.turns.put(Line(line))
+        await self._stt.turns.put(Line(line))
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Result:
             self._playout.finish(whole=False)  # a reply that was left halfway must not spoil the next
 
 
-class _Ears(STTModel, StreamedTranscriptionSession):
+class _GuardedSTT(STTModel, StreamedTranscriptionSession):
     """Stands in front of the speech-to-text model, where both the audio and its words pass."""
 
     def __init__(self, model: STTModel, bridge: SdkBridge, rate: int) -> None:
@@ -110,7 +110,7 @@ class _Ears(STTModel, StreamedTranscriptionSession):
         self._bridge.feed(_pcm(input.buffer), input.frame_rate, input.channels)
         return self._heard(await self._model.transcribe(input, *settings, **named))
 
-    async def create_session(self, input: StreamedAudioInput, *settings: Any, **named: Any) -> "_Ears":
+    async def create_session(self, input: StreamedAudioInput, *settings: Any, **named: Any) -> "_GuardedSTT":
         passed = StreamedAudioInput()  # type: ignore[no-untyped-call]
         self._session = await self._model.create_session(passed, *settings, **named)
         self._hearing = self._bridge.spawn(self._pass_audio(input, passed))

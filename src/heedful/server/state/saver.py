@@ -27,7 +27,7 @@ class Moved(StoreError):
         super().__init__("the call has gone on over another connection")
 
 
-class Keeper:
+class CallSaver:
     def __init__(
         self,
         call: ResumableCall,
@@ -44,7 +44,7 @@ class Keeper:
         self._unsaved: list[Escalation] = []
         self._resumed: tuple[str, int] | None = None
         self._turn, self._changed, self._over = asyncio.Lock(), asyncio.Event(), asyncio.Event()
-        self.earlier: list[Keeper] = []  # this call's earlier sockets here, whose end may not be stored yet
+        self.earlier: list[CallSaver] = []  # of its earlier sockets here, whose end may not be stored yet
 
     async def save(self, even_unchanged: bool = False) -> None:
         """Raises `StoreError` unless all is stored. Only a write shows that the call is still ours."""
